@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """The folder of public data sets that docs/contributing.md describes."""
+    folder = os.environ.get("SKLEARN_AAM_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("SKLEARN_AAM_DATA does not name the folder of public data sets")
+    return Path(folder).resolve()

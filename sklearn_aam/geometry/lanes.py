@@ -1,0 +1,112 @@
+"""Eight float32 values that Numba kernels treat as one, in a SIMD register.
+
+Numba vectorises long loops by itself, but not arithmetic on short fixed groups such as a pixel's
+eight gradient orientations. Lanes support `+`, `-`, `*` and `max` with other lanes and with
+scalars. LLVM lowers them for whichever processor runs the code.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+N_LANES = 8
+_VECTOR = ir.VectorType(ir.FloatType(), N_LANES)
+_FAST = ("contract", "nsz", "reassoc")
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": set(_FAST), "error_model": "numpy"}
+# An entry point that Python calls, and a helper that only other kernels call.
+kernel: Callable[[Callable], Any] = njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+helper: Callable[[Callable], Any] = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+class _Lanes(types.Type):
+    pass
+
+
+_lanes = _Lanes("lanes")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _as_lanes(context: Any, builder: Any, value: Any, numba_type: Any) -> Any:
+    if numba_type == _lanes:
+        return value
+    scalar = context.cast(builder, value, numba_type, types.float32)
+    first = builder.insert_element(_VECTOR(None), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), N_LANES)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """Read the lanes at a flat offset of a contiguous float32 array; bounds are not checked."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=4)
+
+    return (_lanes(array, types.intp), build) if array.dtype == types.float32 else None
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    """Write lanes at a flat offset of a contiguous float32 array; bounds are not checked."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args), align=4)
+        return context.get_dummy_value()
+
+    return (types.none(array, types.intp, _lanes), build) if array.dtype == types.float32 else None
+
+
+@intrinsic
+def repeat(_: Any, value: Any) -> Any:
+    """Put one value in every lane."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _as_lanes(context, builder, args[0], value)
+
+    return _lanes(value), build
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """Add up the lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts = [builder.extract_element(args[0], ir.IntType(32)(i)) for i in range(N_LANES)]
+        while len(parts) > 1:
+            parts = [*parts[2:], builder.fadd(parts[0], parts[1])]
+        return parts[0]
+
+    return types.float32(_lanes), build
+
+
+def _define(function: Callable, emit: Callable) -> None:
+    """Define `function(lanes, lanes or scalar)` by the instructions that `emit` builds."""
+
+    @type_callable(function)
+    def infer(_: Any) -> Callable:
+        return lambda left, right: _lanes if left == _lanes else None
+
+    @lower_builtin(function, _Lanes, _Lanes)
+    @lower_builtin(function, _Lanes, types.Number)
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return emit(builder, args[0], _as_lanes(context, builder, args[1], signature.args[1]))
+
+
+_define(operator.add, lambda builder, a, b: builder.fadd(a, b, flags=["contract"]))
+_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
+_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_define(max, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))

@@ -1,0 +1,53 @@
+"""Similarity alignment of shapes, as arrays of shape (..., n_landmarks, 2)."""
+
+import numpy as np
+
+
+def to_complex(shapes: np.ndarray) -> np.ndarray:
+    """Return points as x + iy, in which a similarity transform is `a * z + b`."""
+    return np.ascontiguousarray(shapes, dtype=float).view(complex)[..., 0]
+
+
+def to_points(shapes: np.ndarray) -> np.ndarray:
+    """Undo `to_complex`."""
+    return np.ascontiguousarray(shapes, dtype=complex)[..., None].view(float)
+
+
+def fit_similarity(
+    reference: np.ndarray, shapes: np.ndarray, anchors: np.ndarray | slice = slice(None)
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return complex (a, b) such that `a * reference + b` is nearest to each shape.
+
+    `abs(a)` is the scale and `np.angle(a)` the clockwise rotation. Only `anchors` are compared.
+    """
+    source, targets = to_complex(reference)[anchors], to_complex(shapes)[..., anchors]
+    centred = source - source.mean()
+    a = np.vecdot(centred, targets) / np.vecdot(centred, centred).real
+    return a, targets.mean(axis=-1) - a * source.mean()
+
+
+def align(
+    shapes: np.ndarray, reference: np.ndarray, anchors: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    """Remove translation, rotation and scale relative to `reference`; NaN shapes stay NaN.
+
+    What remains of `aligned - reference` is orthogonal to the reference's similarity transforms.
+    """
+    a, b = fit_similarity(reference, shapes, anchors)
+    with np.errstate(invalid="ignore"):
+        return to_points((to_complex(shapes) - b[..., None]) / a[..., None])
+
+
+def generalized_procrustes(shapes: np.ndarray) -> np.ndarray:
+    """Return the mean shape: centred, of unit root-mean-square radius, at the average rotation."""
+    points = to_complex(shapes)
+    points = points - points.mean(axis=1, keepdims=True)
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    mean = points[0]
+    for _ in range(100):  # power iteration: align to the mean, then average
+        previous, mean = mean, np.vecdot(points, mean) @ points
+        mean /= np.linalg.norm(mean)
+        if np.linalg.norm(mean - previous) < 1e-12:
+            break
+    rotation = np.angle(np.vecdot(mean, points).sum())
+    return to_points(mean * np.exp(1j * rotation) * np.sqrt(len(mean)))

@@ -1,0 +1,123 @@
+"""Reading grey values from an image at a chosen resolution."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32, int32, uint16, uint32, uint64
+
+from .lanes import helper, kernel
+
+_MAX_ROWS_AVERAGED = 4  # so that the cost hardly grows with the photograph's size
+
+
+class Patch(NamedTuple):
+    """A grey, reduced part of an image: pixel (x, y) shows the point `origin + step * (x, y)`."""
+
+    pixels: np.ndarray
+    origin: np.ndarray
+    step: int
+
+    def from_image(self, points: np.ndarray) -> np.ndarray:
+        """Turn image coordinates into the patch's."""
+        return (points - self.origin) / self.step
+
+    def to_image(self, points: np.ndarray) -> np.ndarray:
+        """Turn the patch's coordinates into the image's."""
+        return points * self.step + self.origin
+
+
+def crop(image: np.ndarray, box: tuple[float, float, float, float], step: float) -> Patch:
+    """Return the part of `box` (left, top, right, bottom) that is inside the image, in grey.
+
+    Blocks of `int(step)` pixels a side are averaged, so that sampling every `step` pixels does not
+    alias. The patch is at least 2 x 2, even if the box is outside the image.
+    """
+    height, width = image.shape[:2]
+    step = max(1, min(int(step), height // 2, width // 2))
+    n_rows, n_columns = height // step, width // step
+    left = max(0, min(int(box[0]) // step - 1, n_columns - 2))
+    top = max(0, min(int(box[1]) // step - 1, n_rows - 2))
+    right = max(left + 2, min(int(box[2]) // step + 3, n_columns))
+    bottom = max(top + 2, min(int(box[3]) // step + 3, n_rows))
+    pixels = np.empty((bottom - top, right - left), np.uint8)
+    channels = image.reshape(height, -1)
+    channels.flags.writeable = False  # one compiled signature, whatever the caller passes
+    _reduce(channels, channels.shape[1] // width, left * step, top * step, step, pixels)
+    return Patch(
+        pixels, np.array([left * step + (step - 1) / 2, top * step + (step - 1) / 2]), step
+    )
+
+
+def bounding_box(points: np.ndarray, margin: float = 0.0) -> tuple[float, float, float, float]:
+    """Return (left, top, right, bottom) of points, widened by `margin` pixels on each side."""
+    x, y = points.T.tolist()
+    return min(x) - margin, min(y) - margin, max(x) + margin, max(y) + margin
+
+
+@kernel
+def _reduce(
+    image: np.ndarray, n_channels: int, left: int, top: int, step: int, out: np.ndarray
+) -> None:
+    """Average blocks of an image's luma. Indices are unsigned, which lets the loops vectorise."""
+    width = out.shape[1] * step
+    sums = np.empty(width, np.uint16)
+    n_rows = min(step, _MAX_ROWS_AVERAGED)
+    scale = float32(1 / (n_rows * step))
+    for y in range(out.shape[0]):
+        for x in range(width):
+            sums[x] = 0
+        for k in range(n_rows):
+            row = image[top + y * step + (2 * k + 1) * step // (2 * n_rows), left * n_channels :]
+            if n_channels == 1:
+                for x in range(width):
+                    sums[x] += row[x]
+            else:
+                for x in range(width):
+                    red, green, blue = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+                    sums[x] += uint16(77 * red + 150 * green + 29 * blue + 128) >> 8
+        line = out[y]
+        if step == 1:
+            for x in range(len(line)):
+                line[x] = sums[x]
+        elif step == 2:
+            for x in range(len(line)):
+                line[x] = int32(
+                    float32(int32(sums[2 * x] + sums[2 * x + 1])) * scale + float32(0.5)
+                )
+        else:
+            for x in range(len(line)):
+                block = 0
+                for k in range(step):
+                    block += sums[uint64(x * step + k)]
+                line[x] = int32(float32(block) * scale + float32(0.5))
+
+
+@helper
+def interpolate(pixels: np.ndarray, x: np.ndarray, y: np.ndarray, out: np.ndarray) -> None:
+    """Sample a grey image bilinearly at float32 (x, y), which are overwritten.
+
+    Points outside take the nearest edge's value. The reads have their own loop so that the other
+    two vectorise.
+    """
+    height, width = pixels.shape
+    flat, corners = pixels.reshape(-1), np.empty(len(out), np.uint32)
+    for i in range(len(out)):
+        # Written so that NaN becomes 0.
+        u = min(x[i], float32(width - 1)) if x[i] > float32(0) else float32(0)
+        v = min(y[i], float32(height - 1)) if y[i] > float32(0) else float32(0)
+        column, row = int32(min(u, float32(width - 2))), int32(min(v, float32(height - 2)))
+        x[i], y[i] = u - float32(column), v - float32(row)
+        corners[i] = row * int32(width) + column
+    one = uint64(1)
+    for i in range(len(out)):
+        above = uint64(corners[i])
+        below = above + uint64(width)
+        upper = uint16(flat[above] | flat[above + one] << 8)
+        lower = uint16(flat[below] | flat[below + one] << 8)
+        corners[i] = upper | lower << 16
+    for i in range(len(out)):
+        four = uint32(corners[i])
+        a, b = float32(int32(four & 255)), float32(int32(four >> 8 & 255))
+        c, d = float32(int32(four >> 16 & 255)), float32(int32(four >> 24))
+        a, c = a + x[i] * (b - a), c + x[i] * (d - c)
+        out[i] = a + y[i] * (c - a)

@@ -7,6 +7,7 @@ scalars. LLVM lowers them for whichever processor runs the code.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -15,12 +16,17 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 N_LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), N_LANES)
-_FAST = ("contract", "nsz", "reassoc")
 
-_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": set(_FAST), "error_model": "numpy"}
-# An entry point that Python calls, and a helper that only other kernels call.
-kernel: Callable[[Callable], Any] = njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)
-helper: Callable[[Callable], Any] = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
+_jit: Any = partial(
+    njit,
+    nogil=True,
+    fastmath={"contract", "nsz", "reassoc"},
+    error_model="numpy",
+    no_cfunc_wrapper=True,
+)
+kernel = _jit(cache=True)  # for functions that Python calls
+helper = _jit(no_cpython_wrapper=True)  # for those that only kernels call: quicker to compile
+_intrinsic: Any = intrinsic  # an intrinsic's callers omit its first argument, which mypy rejects
 
 
 class _Lanes(types.Type):
@@ -49,7 +55,7 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     """Read the lanes at a flat offset of a contiguous float32 array; bounds are not checked."""
 
@@ -59,7 +65,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     return (_lanes(array, types.intp), build) if array.dtype == types.float32 else None
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     """Write lanes at a flat offset of a contiguous float32 array; bounds are not checked."""
 
@@ -70,7 +76,7 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     return (types.none(array, types.intp, _lanes), build) if array.dtype == types.float32 else None
 
 
-@intrinsic
+@_intrinsic
 def repeat(_: Any, value: Any) -> Any:
     """Put one value in every lane."""
 
@@ -80,7 +86,7 @@ def repeat(_: Any, value: Any) -> Any:
     return _lanes(value), build
 
 
-@intrinsic
+@_intrinsic
 def total(_: Any, value: Any) -> Any:
     """Add up the lanes."""
 

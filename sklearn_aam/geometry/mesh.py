@@ -113,7 +113,7 @@ def _warp(
     x, y = np.empty(len(out) + N_LANES, np.float32), np.empty(len(out) + N_LANES, np.float32)
     start = 0
     for run in range(len(runs)):
-        t, row, length = np.uint64(runs[run, 0]), np.float32(runs[run, 2]), runs[run, 3]
+        t, row, length = runs[run, 0], np.float32(runs[run, 2]), runs[run, 3]
         x_offset = repeat(affines[t, 0, 1] * row + affines[t, 0, 2])
         y_offset = repeat(affines[t, 1, 1] * row + affines[t, 1, 2])
         columns = load(_RAMP, 0) + runs[run, 1]

@@ -1,0 +1,1 @@
+from ._synthetic import make_faces as make_faces

@@ -4,3 +4,8 @@ from . import frames as frames
 from . import io as io
 from . import limits as limits
 from . import schemes as schemes
+from .features import CanonicalAppearance as CanonicalAppearance
+from .features import CanonicalAppearanceDCT as CanonicalAppearanceDCT
+from .features import CombinedAAMParams as CombinedAAMParams
+from .features import SimilarityNormalizedShape as SimilarityNormalizedShape
+from . import features as features

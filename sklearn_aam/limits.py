@@ -6,3 +6,4 @@ MAX_PIXELS = 120_000_000  # in an image or a video frame
 MAX_ANNOTATION_BYTES = 2 * 2**30  # a sheet (unpacked, for Excel) or a file of many shapes
 MAX_SHAPE_BYTES = 16 * 2**20  # a file of one frame's landmarks or codes
 MAX_MODEL_BYTES = 4 * 2**30  # a saved model, unpacked
+MAX_TEXTURE_PIXELS = 4_000_000

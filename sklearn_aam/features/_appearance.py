@@ -1,0 +1,233 @@
+"""The pain paper's appearance features: warped pixels and their discrete cosine transform."""
+
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.fft import dct
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from .._parameters import check_option
+from ..aam.appearance import normalize_texture
+from ..frames import check_frames, get_landmarks
+from ..geometry.mesh import Mesh
+from ..geometry.procrustes import (
+    fit_similarity,
+    generalized_procrustes,
+    to_complex,
+    to_points,
+)
+from ..limits import MAX_TEXTURE_PIXELS
+from ._base import FeatureStep, get_training_shapes
+from ._pixels import describe_frames
+
+
+class CanonicalAppearance(FeatureStep):
+    """The face's grey values, warped onto the base shape (CAPP).
+
+    The columns are `pixel_<row>_<column>` for each pixel inside the base shape, as float32. At the
+    default size that is 108 kB a frame: for long video, prefer `CanonicalAppearanceDCT`.
+
+    Parameters
+    ----------
+    n_pixels : int, default=27000
+        About how many pixels the base shape covers.
+    warp : {"piecewise", "similarity"}, default="piecewise"
+        "piecewise" moves every landmark to its place in the base shape. "similarity" removes only
+        position, rotation and size, which the pain paper reports to work poorly.
+    normalize : bool, default=True
+        Give each frame zero mean and unit variance. Otherwise the values run from 0 to 255.
+    memory : path or joblib.Memory, default=None
+        Where to cache each sequence's features.
+    n_jobs : int, default=None
+        How many videos, or batches of images, to read at once.
+
+    Attributes
+    ----------
+    mesh_ : Mesh
+        The base `shape` in the picture's pixels, its `triangles` and its `mask`.
+
+    Examples
+    --------
+    >>> from sklearn_aam import CanonicalAppearance, datasets
+    >>> X, _ = datasets.make_faces(n_subjects=2, n_frames=5, random_state=0)
+    >>> step = CanonicalAppearance(n_pixels=2000).fit(X)
+    >>> pictures = step.inverse_transform(step.transform(X))
+    >>> pictures.shape == (10, *step.mesh_.mask.shape)
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        n_pixels: int = 27_000,
+        warp: str = "piecewise",
+        normalize: bool = True,
+        memory: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_pixels = n_pixels
+        self.warp = warp
+        self.normalize = normalize
+        self.memory = memory
+        self.n_jobs = n_jobs
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        """Learn the base shape from the rows of the frame table `X` that have landmarks."""
+        self.mesh_ = _fit_mesh(self, X)
+        return self
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        """Return the textures, of shape (n_frames, n_pixels)."""
+        check_is_fitted(self)
+        return describe_frames(
+            X,
+            _get_warp_shapes(self, X),
+            partial(read_texture, self.mesh_, self.normalize),
+            n_features=self.mesh_.n_pixels,
+            dtype=np.float32,
+            model=("texture", self.mesh_, self.normalize),
+            memory=self.memory,
+            n_jobs=self.n_jobs,
+        )
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Return textures as pictures (n_frames, height, width), which are 0 outside the mask."""
+        textures = self._check_output(X)
+        return self.mesh_.unmask(textures)
+
+    def _name_features(self) -> list[str]:
+        return [f"pixel_{row}_{column}" for row, column in np.argwhere(self.mesh_.mask).tolist()]
+
+
+class CanonicalAppearanceDCT(FeatureStep):
+    """The lowest frequencies of `CanonicalAppearance`'s pictures: the pain paper's APP.
+
+    The columns are `dct_<row>_<column>`: the entries of `scipy.fft.dctn(picture, norm="ortho")` in
+    JPEG's zigzag order, so the first 100 of 500 are those of `n_coefficients=100`.
+
+    Parameters
+    ----------
+    n_coefficients : int, default=500
+        How many to keep; capped at the picture's size.
+    n_pixels, warp, normalize, memory, n_jobs
+        As in `CanonicalAppearance`.
+
+    Attributes
+    ----------
+    mesh_ : Mesh
+        The base `shape` in the picture's pixels, its `triangles` and its `mask`.
+    frequencies_ : ndarray of shape (n_coefficients, 2)
+        The vertical and horizontal frequency of each column.
+
+    Examples
+    --------
+    >>> from sklearn_aam import CanonicalAppearanceDCT, datasets
+    >>> X, _ = datasets.make_faces(n_subjects=2, n_frames=5, random_state=0)
+    >>> step = CanonicalAppearanceDCT(n_coefficients=100).fit(X)
+    >>> step.transform(X).shape
+    (10, 100)
+    >>> step.get_feature_names_out()[:4].tolist()
+    ['dct_0_0', 'dct_0_1', 'dct_1_0', 'dct_2_0']
+    """
+
+    def __init__(
+        self,
+        n_coefficients: int = 500,
+        *,
+        n_pixels: int = 27_000,
+        warp: str = "piecewise",
+        normalize: bool = True,
+        memory: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_coefficients = n_coefficients
+        self.n_pixels = n_pixels
+        self.warp = warp
+        self.normalize = normalize
+        self.memory = memory
+        self.n_jobs = n_jobs
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        """Learn the base shape from the rows of the frame table `X` that have landmarks."""
+        check_scalar(self.n_coefficients, "n_coefficients", Integral, min_val=1)
+        self.mesh_ = _fit_mesh(self, X)
+        self.frequencies_ = _zigzag(*self.mesh_.mask.shape)[: self.n_coefficients].copy()
+        return self
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        """Return the coefficients, of shape (n_frames, n_coefficients)."""
+        check_is_fitted(self)
+        coefficients = describe_frames(
+            X,
+            _get_warp_shapes(self, X),
+            partial(self._describe, *self._get_cosines()),
+            n_features=len(self.frequencies_),
+            model=("dct", self.mesh_, self.normalize, self.frequencies_),
+            memory=self.memory,
+            n_jobs=self.n_jobs,
+        )
+        if self.normalize:  # the mean is zero but for rounding, which a scaler would amplify
+            coefficients[:, 0] *= 0
+        return coefficients
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        """Return the pictures (n_frames, height, width) that coefficients describe."""
+        coefficients = self._check_output(X)
+        vertical, horizontal = self._get_cosines()
+        spectra = np.zeros((len(coefficients), len(vertical), len(horizontal)))
+        spectra[:, *self.frequencies_.T] = coefficients
+        return vertical.T @ spectra @ horizontal
+
+    def _get_cosines(self) -> list[np.ndarray]:
+        """Return the rows of the two DCT matrices that are needed: far less work than an FFT."""
+        sizes = zip(self.mesh_.mask.shape, self.frequencies_.max(axis=0) + 1, strict=True)
+        return [dct(np.eye(size), axis=0, norm="ortho")[:count] for size, count in sizes]
+
+    def _describe(
+        self, vertical: np.ndarray, horizontal: np.ndarray, image: np.ndarray, shape: np.ndarray
+    ) -> np.ndarray:
+        picture = self.mesh_.unmask(read_texture(self.mesh_, self.normalize, image, shape))
+        return (vertical @ picture @ horizontal.T)[*self.frequencies_.T]
+
+    def _name_features(self) -> list[str]:
+        return [f"dct_{row}_{column}" for row, column in self.frequencies_.tolist()]
+
+
+def make_mesh(shapes: np.ndarray, n_pixels: int) -> Mesh:
+    """Triangulate the mean of `shapes`, at the size that the parameter `n_pixels` asks for."""
+    check_scalar(n_pixels, "n_pixels", Integral, min_val=16, max_val=MAX_TEXTURE_PIXELS)
+    return Mesh.with_area(generalized_procrustes(shapes), n_pixels)
+
+
+def read_texture(mesh: Mesh, normalize: bool, image: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    """Return the texture under `shape`."""
+    texture = mesh.warp(image, shape)
+    return normalize_texture(texture) if normalize else texture
+
+
+def _fit_mesh(step: CanonicalAppearance | CanonicalAppearanceDCT, X: pd.DataFrame) -> Mesh:
+    check_option(step.warp, "warp", ["piecewise", "similarity"])
+    return make_mesh(get_training_shapes(check_frames(X, needs=["image"]))[1], step.n_pixels)
+
+
+def _get_warp_shapes(
+    step: CanonicalAppearance | CanonicalAppearanceDCT, X: pd.DataFrame
+) -> np.ndarray:
+    """Return where the mesh's vertices lie in each image."""
+    shapes = get_landmarks(X, n_landmarks=len(step.mesh_.shape))
+    if step.warp == "piecewise":
+        return shapes
+    a, b = fit_similarity(step.mesh_.shape, shapes)
+    return to_points(a[:, None] * to_complex(step.mesh_.shape) + b[:, None])
+
+
+def _zigzag(height: int, width: int) -> np.ndarray:
+    """Return every (row, column) by anti-diagonals, which are walked down and up in turn."""
+    rows, columns = np.indices((height, width)).reshape(2, -1)
+    diagonals = rows + columns
+    order = np.lexsort((np.where(diagonals % 2, rows, columns), diagonals))
+    return np.stack([rows[order], columns[order]], axis=1)

@@ -1,0 +1,198 @@
+"""The intensity paper's features: combined parameters of shape and texture."""
+
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import distance_transform_edt, map_coordinates
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from ..aam.appearance import AppearanceModel
+from ..aam.subspace import Subspace
+from ..exceptions import InputError
+from ..frames import get_landmarks, with_landmarks
+from ..geometry.mesh import Mesh
+from ..geometry.procrustes import align
+from ._appearance import make_mesh, read_texture
+from ._base import FeatureStep, get_training_shapes, spread_evenly
+from ._pixels import describe_frames
+
+_DRAWN_RADIUS = 80  # pixels: a synthesised face's root-mean-square radius, on a canvas 5 radii wide
+_GREY_MEAN, _GREY_STD = 128, 36
+
+
+class CombinedAAMParams(FeatureStep):
+    """The parameters of a combined model of shape and texture, as in the intensity paper.
+
+    Shape parameters are weighted to the texture parameters' total variance, and a further principal
+    component analysis joins the two. The columns are `aam_0`, `aam_1`, ... by falling variance.
+    A fitted step can reconstruct the faces that it was trained on.
+
+    Parameters
+    ----------
+    n_components : float, int or None, default=0.95
+        The share of the variance to keep, or a number of parameters, or None for all. It is capped
+        at what the training faces span.
+    n_pixels : int, default=8000
+        About how many pixels a texture has.
+    max_samples : int, default=1000
+        The model is learnt from at most this many rows, spread evenly over the table. That bounds
+        the memory and the arithmetic of `fit`.
+    memory : path or joblib.Memory, default=None
+        Where to cache each sequence's features.
+    n_jobs : int, default=None
+        How many videos, or batches of images, to read at once.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The number of parameters.
+    explained_variance_ : ndarray of shape (n_components_,)
+        The variance of each parameter over the training faces.
+    base_shape_ : ndarray of shape (n_landmarks, 2)
+        The mean shape, of unit root-mean-square radius.
+    mesh_ : Mesh
+        The frame of the textures.
+    shape_weight_ : float
+        The factor that gives shape the variance of texture.
+    model_ : Subspace
+        The linear model of an aligned shape, times `shape_weight_`, followed by its texture.
+
+    Examples
+    --------
+    >>> from sklearn_aam import CombinedAAMParams, datasets
+    >>> X, _ = datasets.make_faces(n_subjects=3, n_frames=5, random_state=0)
+    >>> step = CombinedAAMParams(n_components=4).fit(X)
+    >>> step.transform(X).shape
+    (15, 4)
+    >>> mean_face = step.inverse_transform([[0, 0, 0, 0]])
+    >>> mean_face["image"][0].shape
+    (400, 400)
+    """
+
+    def __init__(
+        self,
+        n_components: float | None = 0.95,
+        *,
+        n_pixels: int = 8000,
+        max_samples: int = 1000,
+        memory: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.n_pixels = n_pixels
+        self.max_samples = max_samples
+        self.memory = memory
+        self.n_jobs = n_jobs
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        """Learn the model from the rows of the frame table `X` that have landmarks."""
+        n_components = _check_n_components(self.n_components)
+        check_scalar(self.max_samples, "max_samples", Integral, min_val=2)
+        rows, shapes = get_training_shapes(X)
+        chosen = spread_evenly(len(rows), self.max_samples)
+        rows, shapes = rows[chosen], shapes[chosen]
+        mesh = make_mesh(shapes, self.n_pixels)
+        textures = describe_frames(
+            X.iloc[rows],
+            shapes,
+            partial(read_texture, mesh, True),
+            n_features=mesh.n_pixels,
+            dtype=np.float32,
+            model=("texture", mesh, True),
+            memory=self.memory,
+            n_jobs=self.n_jobs,
+        )
+        model = AppearanceModel.fit(shapes, textures, mesh, n_components)
+        if len(model.combined.variances) == 0:
+            raise InputError("CombinedAAMParams needs at least two different faces with landmarks.")
+        self.mesh_, self.base_shape_ = mesh, model.shape.base
+        self.shape_weight_ = model.shape_weight
+        self.explained_variance_ = model.combined.variances
+        self.n_components_ = len(self.explained_variance_)
+        # Multiplied out, the three analyses are one small matrix, quicker to apply and to store.
+        faces = self._join(*model.reconstruct(np.eye(self.n_components_ + 1)[:, 1:]))
+        self.model_ = Subspace(faces[0].copy(), faces[1:] - faces[0], self.explained_variance_)
+        return self
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        """Return the parameters, of shape (n_frames, n_components_)."""
+        check_is_fitted(self)
+        return describe_frames(
+            X,
+            get_landmarks(X, n_landmarks=len(self.base_shape_)),
+            partial(read_texture, self.mesh_, True),
+            self._project,
+            n_features=self.n_components_,
+            model=("combined", self.mesh_, self.base_shape_, self.shape_weight_, self.model_),
+            memory=self.memory,
+            n_jobs=self.n_jobs,
+        )
+
+    def inverse_transform(self, X: Any) -> pd.DataFrame:
+        """Synthesise a face from each row of parameters.
+
+        Returns
+        -------
+        DataFrame
+            A frame table: `image` holds grey uint8 pictures, black around the face, and the
+            landmarks are in their pixels. A row of NaN gives a black picture and no landmarks.
+        """
+        parameters = self._check_output(X)
+        faces = self.model_.reconstruct(parameters)
+        shapes, textures = np.split(faces, [self.base_shape_.size], axis=1)
+        shapes = (shapes.reshape(len(faces), -1, 2) / self.shape_weight_ + 2.5) * _DRAWN_RADIUS
+        greys = self.mesh_.unmask(_GREY_MEAN + _GREY_STD * textures)
+        images = [_draw(self.mesh_, *face) for face in zip(greys, shapes, strict=True)]
+        return with_landmarks(pd.DataFrame({"image": images}), shapes)
+
+    def _join(self, aligned: np.ndarray, textures: np.ndarray) -> np.ndarray:
+        return np.hstack([self.shape_weight_ * aligned.reshape(len(aligned), -1), textures])
+
+    def _project(self, textures: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+        return self.model_.project(self._join(align(shapes, self.base_shape_), textures))
+
+    def _name_features(self) -> list[str]:
+        return [f"aam_{component}" for component in range(self.n_components_)]
+
+
+def _check_n_components(value: Any) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, Integral):
+        return int(check_scalar(value, "n_components", Integral, min_val=1))
+    return float(
+        check_scalar(value, "n_components", Real, min_val=0, max_val=1, include_boundaries="right")
+    )
+
+
+def _draw(mesh: Mesh, picture: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    """Warp a picture of the canonical frame onto `shape`, by the mesh's own triangles."""
+    size = 5 * _DRAWN_RADIUS
+    canvas = np.zeros((size, size), np.uint8)
+    if np.isnan(shape).any():
+        return canvas
+    sources = np.full((size, size, 2), np.nan)  # where in `picture` each pixel comes from
+    for triangle in mesh.triangles:
+        corners = shape[triangle]
+        left, top = np.clip(corners.min(axis=0), 0, size).astype(int)
+        right, bottom = np.clip(corners.max(axis=0) + 1, 0, size).astype(int)
+        y, x = np.mgrid[top:bottom, left:right]
+        weights = np.dstack([x, y, np.ones_like(x)]) @ np.linalg.pinv(np.c_[corners, np.ones(3)])
+        inside = (weights >= -1e-9).all(axis=-1)
+        sources[y[inside], x[inside]] = weights[inside] @ mesh.shape[triangle]
+    face = ~np.isnan(sources[..., 0])
+    greys = np.zeros(face.shape)
+    greys[face] = map_coordinates(
+        _extend(picture, mesh.mask), sources[face].T[::-1], mode="nearest"
+    )
+    return np.clip(_extend(greys, face, reach=3).round(), 0, 255).astype(np.uint8)
+
+
+def _extend(picture: np.ndarray, mask: np.ndarray, reach: float = np.inf) -> np.ndarray:
+    """Continue the values at the mask's edge outwards, so that interpolation there stays clean."""
+    distances, nearest = distance_transform_edt(~mask, return_indices=True)
+    return np.where(distances <= reach, picture[*nearest], 0)

@@ -42,7 +42,7 @@ class Targets(NamedTuple):
             value = self.values[row, column]
             label = f"{value:g}" if self.categories is None else f"'{self.categories[int(value)]}'"
             where = "y" if self.is_1d else f"column {self.names[column]!r} of y"
-            raise InputError(f"Row {self.rows[row]} of {where} is {label}: {reason}.")
+            raise InputError(f"Row {self.rows[int(row)]} of {where} is {label}: {reason}.")
 
     def select(self, names: list[str]) -> np.ndarray:
         """Return the columns `names`: by name, or by position if either side has no names."""
@@ -69,7 +69,8 @@ def check_targets(y: Any, *, n_rows: int | None = None, allow_text: bool = False
     if y is None:
         raise InputError("This requires y to be passed, but the target y is None.")
     is_pandas = isinstance(y, pd.Series | pd.DataFrame)
-    array = np.asarray(y)
+    has_categories = isinstance(y, pd.DataFrame) and (y.dtypes == "category").any()
+    array = np.asarray(y.astype(object) if has_categories else y)  # else pandas casts NaN to int
     if array.ndim not in (1, 2) or array.size == 0:
         raise InputError(f"y must be a vector or a table with some labels; got {array.shape}.")
     if n_rows not in (None, len(array)):
@@ -138,8 +139,9 @@ def _get_order(y: Any) -> np.ndarray | None:
     """Return the categories of y, if all its columns are the same ordered categorical."""
     dtypes = set(y.dtypes) if isinstance(y, pd.DataFrame) else {getattr(y, "dtype", None)}
     dtype = dtypes.pop()
-    is_ordered = not dtypes and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered
-    return dtype.categories.to_numpy() if is_ordered else None
+    if not dtypes and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return dtype.categories.to_numpy()
+    return None
 
 
 def _to_numbers(

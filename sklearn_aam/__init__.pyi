@@ -9,3 +9,8 @@ from .features import CanonicalAppearanceDCT as CanonicalAppearanceDCT
 from .features import CombinedAAMParams as CombinedAAMParams
 from .features import SimilarityNormalizedShape as SimilarityNormalizedShape
 from . import features as features
+from .predictors import AUDetector as AUDetector
+from .predictors import GPIntensityRegressor as GPIntensityRegressor
+from .predictors import GPOrdinalClassifier as GPOrdinalClassifier
+from .predictors import OrdinalCLM as OrdinalCLM
+from .predictors import PerAU as PerAU

@@ -1,0 +1,145 @@
+"""What the ordinal classifiers share: every output comes from one distribution over the levels."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+
+from .._parameters import check_option
+from ..targets import Targets, encode_levels
+from ._base import Predictor, to_labels
+from ._links import Link, between
+from ._scores import score_accuracy, score_distributions
+
+
+class OrdinalPredictor(ClassifierMixin, Predictor):
+    """Base of the models P(y ≤ j) = F((thresholds_[j] - latent) / spread)."""
+
+    levels: Any
+    rule: str
+    thresholds_: np.ndarray
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on classes that have no order
+        return tags
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the most probable level or, with `rule="median"`, the median; shaped like y."""
+        scores = map(self._rank_levels, self._distributions(X))
+        return self._like_y(to_labels(scores, self._get_levels()))
+
+    def predict_proba(self, X: Any) -> np.ndarray | list[np.ndarray]:
+        """Return P(y = level) as (n_frames, n_levels); for a 2-D y, a list of one for each AU."""
+        return self._per_output(list(self._distributions(X)))
+
+    def predict_cumulative(self, X: Any) -> np.ndarray | list[np.ndarray]:
+        """Return P(y ≤ level), shaped like `predict_proba`; the last column is 1."""
+        return self._per_output([p.cumsum(axis=1).clip(max=1) for p in self._distributions(X)])
+
+    def predict_expected(self, X: Any) -> np.ndarray:
+        """Return the expected level, shaped like y. Text levels count as 0, 1, 2, ..."""
+        distributions, levels = self._distributions(X), self._get_levels()
+        values = levels if levels.dtype.kind in "biuf" else np.arange(len(levels))
+        expected = np.column_stack([proba @ values for proba in distributions])
+        return self._like_y(expected.clip(values.min(), values.max()))
+
+    def predict_latent(self, X: Any) -> np.ndarray:
+        """Return the position on the scale that `thresholds_` cut into levels, shaped like y."""
+        return self._like_y(self._latent(X)[0])
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return a score of presence, positive where `predict` is above the lowest level.
+
+        It is the log odds of the best higher level against the lowest or, with `rule="median"`,
+        of all higher levels. It is shaped like y, except that a 1-D y with more than two levels
+        follows scikit-learn: a column for each level, the highest of which is predicted.
+        """
+        distributions = self._distributions(X)
+        if self.output_ndim_ == 1 and len(self.classes_) > 2:
+            return floored_log(self._rank_levels(next(distributions)))
+        combine = np.max if self.rule == "mode" else np.sum
+        odds = [
+            floored_log(combine(proba[:, 1:], axis=1, initial=0)) - floored_log(proba[:, 0])
+            for proba in distributions
+        ]
+        return self._like_y(np.column_stack(odds))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return one minus the ranked probability score or, for a 1-D y, the accuracy.
+
+        The ranked probability score is the mean squared error of the cumulative probabilities. It
+        is defined for a subject who never shows an AU. Failed frames and NaN labels are left out.
+        """
+        if np.ndim(y) == 1:
+            predicted = self.predict(X).ravel()
+            truth = self._check_truth(y, len(predicted), allow_text=True)
+            return score_accuracy(truth, predicted, sample_weight)
+        distributions = list(self._distributions(X))
+        truth = self._check_truth(y, len(distributions[0]), allow_text=True)
+        return score_distributions(truth, distributions, self._get_levels(), sample_weight)
+
+    def _get_link(self) -> Link:
+        raise NotImplementedError
+
+    def _latent(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the latent values, (n_frames, n_outputs), and the spread of the noise on them."""
+        raise NotImplementedError
+
+    def _get_levels(self) -> np.ndarray:
+        return np.atleast_2d(self.classes_)[0]
+
+    def _encode(self, targets: Targets, y: Any) -> np.ndarray:
+        """Return the codes of the labels, and set `classes_`."""
+        check_option(self.rule, "rule", ("mode", "median"))
+        codes, levels = encode_levels(targets, self.levels)
+        if self.levels is None and targets.categories is not None and len(levels) > 2:
+            dtype = pd.DataFrame(y).dtypes.iloc[0]
+            if not getattr(dtype, "ordered", False):
+                warnings.warn(
+                    f"y is text, so its levels are taken in the order {levels.tolist()}. "
+                    "Declare their order with levels=.",
+                    stacklevel=3,
+                )
+        self.classes_ = self._per_output(np.tile(levels, (codes.shape[1], 1)))
+        return codes
+
+    def _distributions(self, X: Any) -> Iterator[np.ndarray]:
+        """Return the (n_frames, n_levels) probabilities of each output, one at a time."""
+        latent, spread = self._latent(X)
+        return map(self._distribution, np.atleast_2d(self.thresholds_), latent.T, spread.T)
+
+    def _distribution(
+        self, thresholds: np.ndarray, latent: np.ndarray, spread: np.ndarray
+    ) -> np.ndarray:
+        edges = np.concatenate([[-np.inf], thresholds, [np.inf]])[:, None]
+        below, above, _ = self._get_link().tails((edges - latent) / spread)
+        below[0], above[-1] = 0 * latent, 0 * latent  # links stop short of infinity
+        return between(below, above).T
+
+    def _rank_levels(self, proba: np.ndarray) -> np.ndarray:
+        """Return scores whose first maximum is the predicted level."""
+        if self.rule == "mode":
+            return proba
+        below = proba.cumsum(axis=1)
+        return np.minimum(below, 1 - below + proba)  # only at the median are both at least 1/2
+
+
+def floored_log(probability: np.ndarray) -> np.ndarray:
+    """Return the logarithm, finite for an impossible level."""
+    return np.log(np.maximum(probability, 1e-300))
+
+
+def drop_absent(codes: np.ndarray, n_levels: int) -> tuple[np.ndarray, np.ndarray]:
+    """Renumber the levels that occur; also return how many occur at or below each threshold."""
+    n_below = np.cumsum(np.bincount(codes, minlength=n_levels) > 0)
+    return n_below[codes] - 1, n_below[:-1]
+
+
+def restore_absent(thresholds: np.ndarray, n_below: np.ndarray) -> np.ndarray:
+    """Return the thresholds of all levels, leaving no room for those that do not occur."""
+    return np.concatenate([[-np.inf], thresholds, [np.inf]])[n_below]

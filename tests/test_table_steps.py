@@ -47,7 +47,7 @@ def numbers(output):
 
 
 def assert_same(actual, expected):
-    np.testing.assert_allclose(numbers(actual), numbers(expected), rtol=1e-4, atol=1e-4)
+    np.testing.assert_allclose(numbers(actual), numbers(expected), rtol=1e-4, atol=1e-5)
 
 
 @pytest.fixture(scope="module")

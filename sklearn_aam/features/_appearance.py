@@ -39,7 +39,8 @@ class CanonicalAppearance(FeatureStep):
         "piecewise" moves every landmark to its place in the base shape. "similarity" removes only
         position, rotation and size, which the pain paper reports to work poorly.
     normalize : bool, default=True
-        Give each frame zero mean and unit variance. Otherwise the values run from 0 to 255.
+        Give each frame zero mean and unit length, a scale that suits `SimilarityNormalizedShape`
+        and a default `AUDetector`. Otherwise the values run from 0 to 255.
     memory : path or joblib.Memory, default=None
         Where to cache each sequence's features.
     n_jobs : int, default=None
@@ -206,7 +207,7 @@ def make_mesh(shapes: np.ndarray, n_pixels: int) -> Mesh:
 def read_texture(mesh: Mesh, normalize: bool, image: np.ndarray, shape: np.ndarray) -> np.ndarray:
     """Return the texture under `shape`."""
     texture = mesh.warp(image, shape)
-    return normalize_texture(texture) if normalize else texture
+    return normalize_texture(texture) / len(texture) ** 0.5 if normalize else texture
 
 
 def _fit_mesh(step: CanonicalAppearance | CanonicalAppearanceDCT, X: pd.DataFrame) -> Mesh:

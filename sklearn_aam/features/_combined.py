@@ -20,7 +20,7 @@ from ._appearance import make_mesh, read_texture
 from ._base import FeatureStep, get_training_shapes, spread_evenly
 from ._pixels import describe_frames
 
-_DRAWN_RADIUS = 80  # pixels: a synthesised face's root-mean-square radius, on a canvas 5 radii wide
+_ENLARGEMENT = 1.8  # of a synthesised face over the mesh, so that reading it back blurs little
 _GREY_MEAN, _GREY_STD = 128, 36
 
 
@@ -69,8 +69,8 @@ class CombinedAAMParams(FeatureStep):
     >>> step.transform(X).shape
     (15, 4)
     >>> mean_face = step.inverse_transform([[0, 0, 0, 0]])
-    >>> mean_face["image"][0].shape
-    (400, 400)
+    >>> mean_face["image"][0].dtype
+    dtype('uint8')
     """
 
     def __init__(
@@ -144,9 +144,11 @@ class CombinedAAMParams(FeatureStep):
         parameters = self._check_output(X)
         faces = self.model_.reconstruct(parameters)
         shapes, textures = np.split(faces, [self.base_shape_.size], axis=1)
-        shapes = (shapes.reshape(len(faces), -1, 2) / self.shape_weight_ + 2.5) * _DRAWN_RADIUS
-        greys = self.mesh_.unmask(_GREY_MEAN + _GREY_STD * textures)
-        images = [_draw(self.mesh_, *face) for face in zip(greys, shapes, strict=True)]
+        radius = _ENLARGEMENT / self.mesh_.step_for(self.base_shape_)
+        size = round(2.4 * radius * np.abs(self.base_shape_).max())
+        shapes = shapes.reshape(len(faces), -1, 2) * (radius / self.shape_weight_) + size / 2
+        greys = self.mesh_.unmask(_GREY_MEAN + _GREY_STD * textures.shape[1] ** 0.5 * textures)
+        images = [_draw(self.mesh_, *face, size) for face in zip(greys, shapes, strict=True)]
         return with_landmarks(pd.DataFrame({"image": images}), shapes)
 
     def _join(self, aligned: np.ndarray, textures: np.ndarray) -> np.ndarray:
@@ -169,9 +171,8 @@ def _check_n_components(value: Any) -> float | None:
     )
 
 
-def _draw(mesh: Mesh, picture: np.ndarray, shape: np.ndarray) -> np.ndarray:
+def _draw(mesh: Mesh, picture: np.ndarray, shape: np.ndarray, size: int) -> np.ndarray:
     """Warp a picture of the canonical frame onto `shape`, by the mesh's own triangles."""
-    size = 5 * _DRAWN_RADIUS
     canvas = np.zeros((size, size), np.uint8)
     if np.isnan(shape).any():
         return canvas

@@ -43,7 +43,7 @@ def describe_frames(
     results = Parallel(n_jobs, prefer="threads", return_as="generator")(
         delayed(cached)(memory, compute, key, sources.take(rows), shapes[rows]) for rows in jobs
     )
-    features = np.full((len(X), n_features), np.nan, dtype)
+    features: np.ndarray = np.full((len(X), n_features), np.nan, dtype)
     for rows, result in zip(jobs, results, strict=True):
         features[rows] = result
     return features
@@ -57,7 +57,7 @@ def _describe_in_batches(
     sources: Sources,
     shapes: np.ndarray,
 ) -> np.ndarray:
-    features = np.empty((len(shapes), n_features), dtype)
+    features: np.ndarray = np.empty((len(shapes), n_features), dtype)
     described = ((row, describe(image, shapes[row])) for row, image in iter_images(sources))
     while batch := dict(islice(described, _BATCH_SIZE)):
         rows, vectors = list(batch), np.array(list(batch.values()))

@@ -10,13 +10,11 @@ from ..frames import get_landmarks, landmark_columns
 from ..geometry.procrustes import align, generalized_procrustes
 from ._base import FeatureStep, get_training_shapes
 
-_RADIUS = 100  # so that the values vary about as much as DCT coefficients do
-
 
 class SimilarityNormalizedShape(FeatureStep):
     """Landmarks without the head's position, in-plane rotation and size: the pain paper's PTS.
 
-    The columns are `shape_x_0`, `shape_x_1`, ... and then `shape_y_0`, ..., in percent of the base
+    The columns are `shape_x_0`, `shape_x_1`, ... and then `shape_y_0`, ..., in units of the base
     shape's root-mean-square radius, from its centre. No pixels are read.
 
     Attributes
@@ -34,7 +32,7 @@ class SimilarityNormalizedShape(FeatureStep):
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Learn the base shape from the rows of the frame table `X` that have landmarks."""
-        self.base_shape_ = _RADIUS * generalized_procrustes(get_training_shapes(X)[1])
+        self.base_shape_ = generalized_procrustes(get_training_shapes(X)[1])
         return self
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:

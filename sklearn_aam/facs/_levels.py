@@ -1,0 +1,31 @@
+"""Finding the AU columns of a table."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..exceptions import InputError
+from ..frames import check_frames, get_flags, get_numbers, reject_rows
+from ..targets import LEVELS, au_name, au_number
+
+
+def name_aus(columns: Iterable[Any]) -> dict[str, Any]:
+    """Map `AU04` to the column `AU04`, `AU4` or `au 04`, and so on; other columns are left out."""
+    found: dict[str, Any] = {}
+    for column in columns:
+        number = au_number(column)
+        if number is not None and found.setdefault(au_name(number), column) != column:
+            raise InputError(f"{found[au_name(number)]!r} and {column!r} are the same AU.")
+    return found
+
+
+def get_levels(table: pd.DataFrame, columns: list[Any]) -> np.ndarray:
+    """Return columns of levels, with NaN where a frame is not coded or its fit failed."""
+    levels = get_numbers(check_frames(table), columns)
+    outside = (levels < LEVELS[0]) | (levels > LEVELS[-1])
+    name = columns[outside.any(axis=0).argmax()]
+    reject_rows(table, np.any(outside, axis=1), f"{name!r} is outside 0 to 5")
+    levels[~get_flags(table, "fit_ok", default=True)] = np.nan
+    return levels

@@ -1,0 +1,117 @@
+"""Real time within clips: where a track is unbroken, and smoothing along it."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_scalar
+
+from ..exceptions import InputError
+from ..frames import get_numbers, reject_rows, split_sequences
+
+_USUAL_FRAME_RATE = 25
+_GAP_STEPS, _GAP_SECONDS = 3.5, 0.2  # a pause between rows that is longer than both is a gap
+_REACH = 3.1  # standard deviations of the window; not whole, so that no frame sits on its edge
+
+
+class Timeline(NamedTuple):
+    """A table's rows, clip by clip and in order of time. Each array has one entry a row."""
+
+    rows: np.ndarray  # positions in the table
+    clip: np.ndarray  # numbered from 0; a still is a clip of one row
+    stretch: np.ndarray  # like `clip`, but it also changes at every gap
+    start: np.ndarray  # seconds; NaN without timestamps
+    end: np.ndarray  # the next row's start or, before a gap, one usual step later
+    time: np.ndarray  # `start`, or else the frame number at the usual frame rate
+
+    @classmethod
+    def of(cls, X: pd.DataFrame) -> "Timeline":
+        """Order the rows of a frame table."""
+        clips = split_sequences(X)
+        rows = np.concatenate(clips)
+        clip = np.repeat(np.arange(len(clips)), [len(positions) for positions in clips])
+        start, frame = (get_numbers(X, [name])[rows, 0] for name in ("timestamp", "frame"))
+        is_timed = np.bincount(clip, ~np.isnan(start))[clip] > 0
+        time = np.where(is_timed, start, frame / _USUAL_FRAME_RATE)
+        steps = np.where(np.diff(clip, append=-1) == 0, np.diff(time, append=np.nan), np.nan)
+        position = np.argsort(rows)
+        reject_rows(X, (is_timed & np.isnan(start))[position], "'timestamp' is empty")
+        reject_rows(X, (steps < 0)[position], "'timestamp' is later than the next frame's")
+        usual = pd.Series(steps).groupby(clip).transform("median").to_numpy()
+        continues = steps <= np.maximum(_GAP_STEPS * usual, _GAP_SECONDS)
+        end = np.where(continues, np.roll(start, -1), start + usual)
+        return cls(rows, clip, np.cumsum(np.r_[0, ~continues[:-1]]), start, end, time)
+
+    def describe_clips(self, X: pd.DataFrame, at: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the `subject` and `sequence` of some entries; a path stands in for a sequence."""
+        chosen = X.iloc[self.rows[at]]
+        about = {name: chosen[name].to_numpy() for name in ("subject", "sequence") if name in X}
+        if "sequence" not in about and "image" in X:
+            about["sequence"] = np.array(
+                [None if isinstance(image, np.ndarray) else str(image) for image in chosen["image"]]
+            )
+        return about
+
+
+def smooth(values: Any, X: pd.DataFrame, seconds: float = 0.1, *, causal: bool = False) -> Any:
+    """Average values over a Gaussian window of real time, never across clips or gaps.
+
+    A gap is a NaN, or a pause between rows that is over 0.2 s and over 3.5 of the clip's usual
+    steps. NaN stays NaN and stills stay as they are. The weights sum to 1, so smoothed level
+    probabilities are still probabilities.
+
+    Parameters
+    ----------
+    values : array, Series or DataFrame of shape (n_frames,) or (n_frames, n_columns)
+        One row for each row of `X`.
+    X : DataFrame
+        The frame table. A clip without `timestamp` is taken to have 25 frames a second.
+    seconds : float, default=0.1
+        The window's standard deviation.
+    causal : bool, default=False
+        Use only the frame itself and earlier ones.
+
+    Returns
+    -------
+    array, Series or DataFrame
+        Of the same kind and shape as `values`.
+
+    Examples
+    --------
+    >>> X = pd.DataFrame({"sequence": "a", "frame": range(4), "timestamp": [0, 0.04, 0.08, 5]})
+    >>> smooth([0, 3, 0, 9], X, 0.04).round(1)
+    array([1. , 1.4, 1. , 9. ])
+    """
+    check_scalar(seconds, "seconds", Real, min_val=0, include_boundaries="neither")
+    timeline, array = Timeline.of(X), np.asarray(values, dtype=float)
+    if len(array) != len(X):
+        raise InputError(f"X has {len(X)} rows, but values has {len(array)}.")
+    result = np.empty(array.shape)
+    columns = array.reshape(len(X), -1)[timeline.rows]
+    result[timeline.rows] = _smooth(columns, timeline, seconds, causal).reshape(array.shape)
+    if isinstance(values, pd.DataFrame):
+        return pd.DataFrame(result, values.index, values.columns)
+    if isinstance(values, pd.Series):
+        return pd.Series(result, values.index, name=values.name)
+    return result
+
+
+def _smooth(values: np.ndarray, timeline: Timeline, seconds: float, causal: bool) -> np.ndarray:
+    missing = np.isnan(values)
+    if (missing == missing[:, :1]).all():  # whole rows fail: one set of weights serves all columns
+        missing = missing[:, :1]
+    n_missing, known = np.cumsum(missing, axis=0), np.where(missing, 0, values)
+    sums, totals = values.copy(), np.ones(missing.shape)
+    for lag in range(1, len(values)):
+        earlier, later = slice(-lag), slice(lag, None)
+        distance = (timeline.time[later] - timeline.time[earlier]) / seconds
+        near = (distance < _REACH) & (timeline.stretch[later] == timeline.stretch[earlier])
+        if not near.any():
+            break
+        unbroken = (n_missing[later] == n_missing[earlier]) & ~missing[earlier]
+        weights = np.where(near, np.exp(-0.5 * distance**2), 0)[:, None] * unbroken
+        for target, source in [(later, earlier), (earlier, later)][: 1 if causal else 2]:
+            sums[target] += weights * known[source]
+            totals[target] += weights
+    return sums / totals

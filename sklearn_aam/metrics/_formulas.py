@@ -1,0 +1,160 @@
+"""Each metric of one AU, written in terms of sums over frames.
+
+A formula gets the labels and estimates of the frames that have both, and a `Total` that does the
+summing. One formula thus gives the pooled figure, each subject's figure, or those of many bootstrap
+samples at once. It is NaN where the labels do not define it, whatever the estimates are.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..targets import LEVELS
+
+_N_LEVELS = len(LEVELS)
+_N_CALIBRATION_BINS = 10
+_DISTANCE = np.abs(np.subtract.outer(LEVELS, LEVELS))
+_IS_ON = np.greater(LEVELS, 0)
+
+
+class Total(NamedTuple):
+    """Sums over frames: once, or once for each sample of subjects."""
+
+    subjects: np.ndarray | None = None  # (n_frames,), numbered from 0
+    samples: np.ndarray | None = None  # (n_samples, n_subjects): how often each subject counts
+
+    def by_bin(self, bins: np.ndarray, n_bins: int, values: np.ndarray | None = None) -> np.ndarray:
+        """Return (n_bins, n_samples) sums of `values`, or counts."""
+        values = np.ones(len(bins)) if values is None else values
+        if self.samples is None:
+            return np.bincount(bins, values, n_bins)[:, None]
+        shape = (n_bins, self.samples.shape[1])
+        return csr_array((values, (bins, self.subjects)), shape, dtype=float) @ self.samples.T
+
+    def __call__(self, values: np.ndarray) -> np.ndarray:
+        """Return (n_samples,) sums of `values`."""
+        if self.subjects is None or self.samples is None:
+            return values.sum(dtype=float, keepdims=True)
+        return self.samples @ np.bincount(self.subjects, values, self.samples.shape[1])
+
+    def take(self, frames: np.ndarray) -> "Total":
+        """Return the sums over some of the frames."""
+        return self if self.subjects is None else Total(self.subjects[frames], self.samples)
+
+
+def divide(top: np.ndarray, bottom: np.ndarray, defined: np.ndarray | bool = True) -> np.ndarray:
+    """Return the quotient, or NaN where it is not `defined` or `bottom` is zero."""
+    return top / np.where(defined & (bottom != 0), bottom, np.nan)
+
+
+def count_confusions(truth: np.ndarray, level: np.ndarray, total: Total) -> np.ndarray:
+    """Return (n_samples, true level, predicted level) counts; estimates go to the nearest level."""
+    cells = (truth * _N_LEVELS + np.clip(np.floor(level + 0.5), 0, _N_LEVELS - 1)).astype(int)
+    return total.by_bin(cells, _N_LEVELS**2).T.reshape(-1, _N_LEVELS, _N_LEVELS)
+
+
+def _rank(truth: np.ndarray, score: np.ndarray, total: Total) -> tuple[np.ndarray, ...]:
+    """Count, for each score that a positive frame has, from the highest down.
+
+    Returns the positives at that score, the negatives at it, the negatives at or above it, and the
+    number of all negatives.
+    """
+    order = np.argsort(-score)
+    present, cost, total = truth[order] > 0, -score[order], total.take(order)
+    steps = np.unique(cost[present])
+    first, last = steps.searchsorted(cost, "left"), steps.searchsorted(cost, "right")
+    positives = total.take(present).by_bin(first[present], len(steps))
+    # Even bins lie between two steps, and odd bins on one.
+    negatives = total.take(~present).by_bin((first + last)[~present], 2 * len(steps) + 1)
+    running = negatives.cumsum(axis=0)
+    return positives, negatives[1::2], running[1::2], running[-1]
+
+
+def _roc_auc(truth: np.ndarray, score: np.ndarray, total: Total) -> np.ndarray:
+    positives, tied, above, n_negatives = _rank(truth, score, total)
+    wrong_pairs = np.einsum("ij,ij->j", positives, above - tied / 2)
+    return 1 - divide(wrong_pairs, positives.sum(axis=0) * n_negatives)
+
+
+def _average_precision(truth: np.ndarray, score: np.ndarray, total: Total) -> np.ndarray:
+    positives, _, above, n_negatives = _rank(truth, score, total)
+    hits = positives.cumsum(axis=0)
+    area = np.einsum("ij,ij->j", positives, hits / np.maximum(hits + above, 1))
+    return divide(area, positives.sum(axis=0), n_negatives > 0)
+
+
+def _f1(truth: np.ndarray, level: np.ndarray, total: Total) -> np.ndarray:
+    present, predicted = truth > 0, level >= 0.5
+    n_present = total(present)
+    return divide(2 * total(present & predicted), n_present + total(predicted), n_present > 0)
+
+
+def _icc(truth: np.ndarray, level: np.ndarray, total: Total, *, absolute: bool) -> np.ndarray:
+    """Shrout and Fleiss's ICC(3,1), or ICC(2,1) if `absolute`, for two raters."""
+    n = total(np.ones(len(truth)))
+    sum_t, sum_l, sum_tt = total(truth), total(level), total(truth**2)
+    scatter_t = sum_tt - divide(sum_t**2, n)
+    scatter = scatter_t + total(level**2) - divide(sum_l**2, n)
+    shared = 2 * (total(truth * level) - divide(sum_t * sum_l, n))
+    if absolute:
+        scatter += divide((n - 1) * divide((sum_t - sum_l) ** 2, n) - (scatter - shared), n)
+    return divide(shared, scatter, scatter_t > 1e-12 * sum_tt)
+
+
+def _mae(truth: np.ndarray, level: np.ndarray, total: Total) -> np.ndarray:
+    return divide(total(np.abs(truth - level)), total(np.ones(len(truth))))
+
+
+def _kappa(truth: np.ndarray, level: np.ndarray, total: Total, *, power: int) -> np.ndarray:
+    counts, cost = count_confusions(truth, level, total), _DISTANCE**power
+    true, predicted = counts.sum(axis=2), counts.sum(axis=1)
+    observed = (counts * cost).sum(axis=(1, 2)) * true.sum(axis=1)
+    return 1 - divide(observed, np.vecdot(true @ cost, predicted), (true > 0).sum(axis=1) > 1)
+
+
+def _rate(truth: np.ndarray, level: np.ndarray, total: Total, *, right: np.ndarray) -> np.ndarray:
+    counts = count_confusions(truth, level, total)
+    true = counts.sum(axis=2)
+    by_level = (counts * right).sum(axis=2) / np.maximum(true, 1)
+    return divide(by_level.sum(axis=1), (true > 0).sum(axis=1))
+
+
+def _calibration_error(truth: np.ndarray, probability: np.ndarray, total: Total) -> np.ndarray:
+    bins = np.minimum(probability * _N_CALIBRATION_BINS, _N_CALIBRATION_BINS - 1).astype(int)
+    gaps = total.by_bin(bins, _N_CALIBRATION_BINS, probability - (truth > 0))
+    return divide(np.abs(gaps).sum(axis=0), total(np.ones(len(truth))))
+
+
+class Metric(NamedTuple):
+    """A formula and how it is used."""
+
+    formula: Callable[[np.ndarray, np.ndarray, Total], np.ndarray]
+    response: str  # the field of `Predictions` that it judges
+    no_skill: float  # what a scorer gives a fold that does not define it
+    average: str = "macro"
+    is_loss: bool = False
+    of_intensity: bool = False  # it means nothing for a detector
+    needs_levels: bool = False  # the labels must be whole levels from 0 to 5
+
+
+_Intensity = partial(Metric, response="level", no_skill=0.0, of_intensity=True)
+_Rate = partial(_Intensity, average="micro", needs_levels=True)
+
+METRICS = {
+    "roc_auc": Metric(_roc_auc, "score", 0.5),
+    "weighted_roc_auc": Metric(_roc_auc, "score", 0.5, average="weighted"),
+    "average_precision": Metric(_average_precision, "score", 0.0),
+    "f1": Metric(_f1, "level", 0.0),
+    "calibration_error": Metric(_calibration_error, "probability", 1.0, is_loss=True),
+    "icc": _Intensity(partial(_icc, absolute=False)),
+    "icc2": _Intensity(partial(_icc, absolute=True)),
+    "mae": _Intensity(_mae, no_skill=float(LEVELS[-1]), is_loss=True),
+    "kappa": _Intensity(partial(_kappa, power=2), needs_levels=True),
+    "linear_kappa": _Intensity(partial(_kappa, power=1), needs_levels=True),
+    "exact": _Rate(partial(_rate, right=_DISTANCE == 0)),
+    "diff1": _Rate(partial(_rate, right=_DISTANCE <= 1)),
+    "on_off": _Rate(partial(_rate, right=np.equal.outer(_IS_ON, _IS_ON))),
+}

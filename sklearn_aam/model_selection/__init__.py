@@ -1,0 +1,15 @@
+"""Subject-wise splits, out-of-fold prediction, and choices made on it."""
+
+from ._feature_sets import FeatureSetPerAU
+from ._out_of_fold import evaluate, predict_out_of_fold
+from ._search import PooledSearchCV
+from ._split import LeaveOneSubjectOut, SubjectKFold
+
+__all__ = [
+    "FeatureSetPerAU",
+    "LeaveOneSubjectOut",
+    "PooledSearchCV",
+    "SubjectKFold",
+    "evaluate",
+    "predict_out_of_fold",
+]

@@ -1,0 +1,38 @@
+"""What the estimators that choose by cross-validation share."""
+
+from copy import deepcopy
+from typing import Any
+
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_regressor
+from sklearn.utils import Tags, get_tags
+
+from ..exceptions import InputError
+from ..metrics import get_scorer
+from ..metrics._scorers import Scorer
+
+
+class Chooser(MetaEstimatorMixin, BaseEstimator):
+    """An estimator that wraps `estimator` and chooses by `scoring` on folds of subjects."""
+
+    __metadata_request__fit = {"groups": True}  # noqa: RUF012
+
+    estimator: Any
+    scoring: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))
+        tags.estimator_type, tags.target_tags = inner.estimator_type, inner.target_tags
+        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
+        tags.input_tags = inner.input_tags
+        return tags
+
+    def score(self, X: Any, y: Any) -> float:
+        """Return the metric that `scoring` names; see `metrics.get_scorer`."""
+        return self._get_scorer()(self, X, y)
+
+    def _get_scorer(self) -> Scorer:
+        scoring = self.scoring or ("icc" if is_regressor(self.estimator) else "roc_auc")
+        scorer = scoring if isinstance(scoring, Scorer) else get_scorer(scoring)
+        if not isinstance(scorer, Scorer):
+            raise InputError(f"scoring must be a metric of AUs; use GridSearchCV for {scoring!r}.")
+        return scorer

@@ -1,0 +1,150 @@
+"""Predict each row with a model that has not seen it, and score that."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..exceptions import InputError
+from ..metrics import Predictions, Report, get_predictions, make_report
+from ..metrics._predictions import unwrap
+from ._folds import Data, Split, ask_folds, check_data, get_tested, make_splits
+
+
+def predict_out_of_fold(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    method: str = "predict",
+    cv: Any = None,
+    groups: Any = None,
+    n_jobs: int | None = None,
+) -> Any:
+    """Predict each row with a model that was fitted on the other folds.
+
+    Unlike `cross_val_predict`, this passes y on as it is, NaN and missing levels included, and it
+    splits by subject unless told otherwise.
+
+    Parameters
+    ----------
+    estimator : estimator or Pipeline
+        It is cloned. Frozen steps at the start of a pipeline transform all rows once.
+    X : frame table, or array-like of shape (n_frames, n_features)
+    y : array-like of shape (n_frames,) or (n_frames, n_AUs)
+    method : str, default="predict"
+        Any method of the last step, such as "decision_function" or "predict_expected".
+        "predict_proba" gives a column for each level that any fold knows.
+    cv : int, splitter or list of (train, test), optional
+        An int is that many folds by subject; the default is five. Each row must be tested once.
+    groups : array-like of shape (n_frames,), optional
+        The subjects, by default `X["subject"]`. A search in the last step gets them too.
+    n_jobs : int, optional
+        The number of folds to fit at once, through joblib.
+
+    Returns
+    -------
+    What `method` returns, for all rows in their order.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from sklearn_aam.model_selection import predict_out_of_fold
+    >>> predict_out_of_fold(DummyRegressor(), [[0]] * 4, [0, 2, 4, 4], groups=["a", "a", "b", "b"])
+    array([4., 4., 1., 1.])
+    """
+    data = check_data(X, y, groups)
+    if not hasattr(unwrap(estimator)[-1], method):
+        raise InputError(f"method is {method!r}, which {unwrap(estimator)[-1]!r} does not have.")
+    splits = make_splits(cv, data)
+    tested = get_tested(splits)
+    if len(tested) < len(data.y):
+        raise InputError(f"cv must test every row; it tests {len(tested)} of {len(data.y)}.")
+    (answers,) = ask_folds([estimator], data, splits, partial(_call, method=method), n_jobs)
+    parts, classes = zip(*answers, strict=True)
+    join = partial(_join, order=np.argsort(tested), is_proba=method == "predict_proba")
+    if not isinstance(parts[0], list):
+        return join(parts, classes)
+    return [
+        join([part[au] for part in parts], [levels[au] for levels in classes])
+        for au in range(len(parts[0]))
+    ]
+
+
+def evaluate(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = None,
+    groups: Any = None,
+    n_jobs: int | None = None,
+    **options: Any,
+) -> Report:
+    """Cross-validate a system by subject, and report its figures on the out-of-fold predictions.
+
+    Parameters
+    ----------
+    estimator, X, y, cv, groups, n_jobs
+        See `predict_out_of_fold`. Rows that `cv` never tests are left out of the report.
+    **options
+        `metrics`, `n_resamples`, `confidence` and `random_state` of `metrics.make_report`.
+
+    Returns
+    -------
+    metrics.Report
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn_aam.model_selection import evaluate
+    >>> X, y = [[0], [3], [0], [4], [1], [5]], [0, 3, 0, 5, 0, 4]
+    >>> report = evaluate(Ridge(), X, y, groups=["a", "a", "b", "b", "c", "c"])
+    >>> report.summary.loc["roc_auc", ["pooled", "per_subject", "always_zero"]].tolist()
+    [1.0, 1.0, 0.5]
+    """
+    data = check_data(X, y, groups)
+    if data.subjects is None:
+        raise InputError("A report needs subjects: give X a 'subject' column, or pass groups=.")
+    tested, (predictions,) = pool_predictions([estimator], data, make_splits(cv, data), n_jobs)
+    return make_report(tested.y, predictions, tested.subjects, **options)
+
+
+def pool_predictions(
+    candidates: Sequence[Any],
+    data: Data,
+    splits: Sequence[Split],
+    n_jobs: int | None,
+    kinds: Collection[str] = Predictions._fields,
+) -> tuple[Data, list[Predictions]]:
+    """Return the labels and subjects of the tested rows, and each candidate's predictions there."""
+    tested = get_tested(splits)
+    order = np.argsort(tested)
+    pooled = []
+    for folds in ask_folds(candidates, data, splits, partial(get_predictions, kinds=kinds), n_jobs):
+        fields = [
+            None if any(part is None for part in parts) else np.concatenate(parts)[order]
+            for parts in zip(*folds, strict=True)
+        ]
+        pooled.append(Predictions(*fields))
+    return data._replace(X=None).take(tested[order]), pooled
+
+
+def _call(model: Any, X: Any, method: str) -> tuple[Any, Any]:
+    return getattr(model, method)(X), getattr(model, "classes_", None)
+
+
+def _join(parts: Sequence[Any], classes: Sequence[Any], order: np.ndarray, is_proba: bool) -> Any:
+    """Put the folds' answers into the order of the rows."""
+    if is_proba and any(not np.array_equal(levels, classes[0]) for levels in classes):
+        # Text levels are in the order of the fold that knows most of them.
+        known = list(dict.fromkeys(np.concatenate(sorted(classes, key=len, reverse=True))))
+        known = known if isinstance(known[0], str) else sorted(known)
+        parts = [
+            part @ np.equal.outer(levels, known)
+            for part, levels in zip(parts, classes, strict=True)
+        ]
+    if len({np.shape(part)[1:] for part in parts}) > 1:
+        raise InputError("The folds know different levels: declare them, or use predict_proba.")
+    return np.concatenate(parts)[order]

@@ -1,0 +1,127 @@
+"""A grid search that selects on pooled out-of-fold predictions."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn import clone
+from sklearn.model_selection import ParameterGrid
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ..exceptions import InputError
+from ..metrics import scored_share
+from ._base import Chooser
+from ._folds import check_data, fit_in_place, make_splits
+from ._out_of_fold import pool_predictions
+
+
+def _best_has(method: str) -> Callable[[Any], bool]:
+    return lambda search: hasattr(getattr(search, "best_estimator_", search.estimator), method)
+
+
+class PooledSearchCV(Chooser):
+    """Search a grid by subject, and score each candidate once on all its out-of-fold predictions.
+
+    A mean of the folds' scores is undefined or noisy when few subjects show an AU; the pooled score
+    is neither. Within a fold, candidates share the pipeline steps that they start with, so a search
+    over the last step tracks and warps once a fold.
+
+    Parameters
+    ----------
+    estimator : estimator or Pipeline
+        The system to tune.
+    param_grid : dict or list of dicts
+        As in `GridSearchCV`.
+    scoring : str, optional
+        A metric of AUs from `metrics.get_scorer_names()`. By default "icc" for a regressor, and
+        "roc_auc" for anything else.
+    cv : int, splitter or list of (train, test), optional
+        An int is that many folds by subject; the default is five.
+    n_jobs : int, optional
+        The number of folds to fit at once, through joblib.
+
+    Attributes
+    ----------
+    best_estimator_ : estimator
+        The best candidate, fitted on all rows.
+    best_params_ : dict
+    best_index_ : int
+    best_score_ : float
+        Its pooled score. Having won a search, this is optimistic: report `evaluate(search, X, y)`.
+    cv_results_ : dict
+        `params`, `pooled_test_score`, `rank_test_score` and `scored_share` of each candidate.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from sklearn_aam.model_selection import PooledSearchCV
+    >>> X, y = [[0], [3], [0], [4], [1], [5]], [0, 3, 0, 5, 0, 4]
+    >>> search = PooledSearchCV(Ridge(), {"alpha": [1000, 0.1]})
+    >>> search.fit(X, y, groups=["a", "a", "b", "b", "c", "c"]).best_params_
+    {'alpha': 0.1}
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        param_grid: Any,
+        *,
+        scoring: Any = None,
+        cv: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.scoring = scoring
+        self.cv = cv
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Score the candidates and refit the best; `groups` is by default `X["subject"]`."""
+        scorer, data = self._get_scorer(), check_data(X, y, groups)
+        grid = list(ParameterGrid(self.param_grid))
+        candidates = [clone(self.estimator).set_params(**clone(one, safe=False)) for one in grid]
+        splits = make_splits(self.cv, data)
+        tested, pooled = pool_predictions(candidates, data, splits, self.n_jobs, [scorer.kind])
+        scores = pd.Series([scorer.judge(tested.y, predictions)[1] for predictions in pooled])
+        if scores.isna().all():
+            raise InputError(
+                f"{scorer.name!r} is undefined for every candidate: no AU's label varies among "
+                "the frames that have a prediction."
+            )
+        shares = [scored_share(tested.y, getattr(one, scorer.kind)) for one in pooled]
+        ranks = scores.rank(method="min", ascending=False, na_option="bottom")
+        self.cv_results_ = {
+            "params": grid,
+            "pooled_test_score": scores.to_numpy(copy=True),
+            "rank_test_score": ranks.to_numpy(dtype=int),
+            "scored_share": np.array(shares),
+        }
+        self.best_index_ = int(scores.idxmax())
+        self.best_params_, self.best_score_ = grid[self.best_index_], float(scores.max())
+        self.best_estimator_ = fit_in_place(candidates[self.best_index_], data)
+        return self
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The levels of the best candidate."""
+        return self.best_estimator_.classes_
+
+    def predict(self, X: Any) -> Any:
+        """Return the best candidate's prediction."""
+        check_is_fitted(self)
+        return self.best_estimator_.predict(X)
+
+    @available_if(_best_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """Return the best candidate's probabilities."""
+        check_is_fitted(self)
+        return self.best_estimator_.predict_proba(X)
+
+    @available_if(_best_has("decision_function"))
+    def decision_function(self, X: Any) -> Any:
+        """Return the best candidate's scores."""
+        check_is_fitted(self)
+        return self.best_estimator_.decision_function(X)

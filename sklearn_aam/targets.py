@@ -116,7 +116,9 @@ def encode_levels(targets: Targets, levels: Any = None) -> tuple[np.ndarray, np.
             targets.reject(outside & is_au, "an AU's levels run from 0 to 5, or NaN if not coded")
         if len(found) > MAX_LEVELS:
             raise InputError(f"y has {len(found)} levels; at most {MAX_LEVELS} are supported.")
-        return np.where(coded, found.searchsorted(values), -1), found.astype(targets.dtype)
+        has_gaps = found[-1] - found[0] >= len(found)
+        codes = found.searchsorted(values) if has_gaps else values - found[0]
+        return np.where(coded, codes, -1).astype(int), found.astype(targets.dtype)
     index = pd.Index(
         levels.astype(float) if levels.dtype == bool and categories is None else levels
     )

@@ -84,11 +84,6 @@ class Predictor(BaseEstimator):
         return targets._replace(values=targets.select(self.output_names_), names=self.output_names_)
 
 
-def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return `X[rows]` for distinct ascending positions, without a copy if they are all rows."""
-    return X if len(rows) == len(X) else X[rows]
-
-
 def to_labels(scores: Iterable[np.ndarray], levels: np.ndarray) -> np.ndarray:
     """Return the level with the first highest score for each output; NaN where scores are NaN."""
     codes = np.column_stack([np.where(np.isnan(s[:, 0]), -1, s.argmax(axis=1)) for s in scores])

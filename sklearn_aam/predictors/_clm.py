@@ -16,12 +16,12 @@ from ._base import (
     check_groups,
     check_number,
     check_weights,
-    take_rows,
     weigh_classes,
 )
 from ._cumulative import Likelihood, Solution, maximize
+from ._design import Design
 from ._inference import Inference
-from ._linalg import standardize, to_row_space
+from ._linalg import take_rows, to_row_space
 from ._links import LINKS, Link
 from ._ordinal import OrdinalPredictor, drop_absent, restore_absent
 
@@ -47,7 +47,7 @@ class OrdinalCLM(OrdinalPredictor):
     rule : {"mode", "median"}, default="mode"
         What `predict` returns. The median has the least absolute error, and is above the lowest
         level exactly when presence is more probable than not.
-    tol : float, default=1e-10
+    tol : float, default=1e-9
         The Newton decrement, for each row, at which to stop.
     max_iter : int, default=200
         The most steps for one AU.
@@ -85,7 +85,7 @@ class OrdinalCLM(OrdinalPredictor):
         levels: Any = None,
         class_weight: Any = None,
         rule: str = "mode",
-        tol: float = 1e-10,
+        tol: float = 1e-9,
         max_iter: int = 200,
     ) -> None:
         self.link = link
@@ -111,8 +111,11 @@ class OrdinalCLM(OrdinalPredictor):
         log_likelihood = np.full(n_outputs, np.nan)
         self.n_iter_ = 1
         for rows, columns in self._group_outputs(usable & (weights > 0)[:, None]):
-            Z, mean, scale = standardize(take_rows(X, rows), weights[rows])
-            Z, basis = to_row_space(Z)
+            Z = Design.standardize(take_rows(X, rows), weights[rows])
+            mean, scale, basis = Z.mean, Z.scale, None
+            if X.shape[1] > len(rows):
+                coordinates, basis = to_row_space(Z.rows())
+                Z = Design(coordinates)
             for column in columns:
                 likelihood, n_below = self._likelihood(Z, codes[rows, column], weights[rows])
                 cuts, slopes, log_likelihood[column] = self._fit_output(likelihood, column)
@@ -188,7 +191,7 @@ class OrdinalCLM(OrdinalPredictor):
         return latent, np.ones((1, latent.shape[1]))
 
     def _likelihood(
-        self, Z: np.ndarray, codes: np.ndarray, weights: np.ndarray
+        self, Z: Design, codes: np.ndarray, weights: np.ndarray
     ) -> tuple[Likelihood, np.ndarray]:
         """Return the likelihood of the levels that occur, and their places among all levels."""
         levels = self._get_levels()
@@ -207,13 +210,17 @@ class OrdinalCLM(OrdinalPredictor):
         penalty = self.alpha * likelihood.weights.sum()
         solution = maximize(likelihood, penalty, tol=self.tol, max_iter=self.max_iter)
         self.n_iter_ = max(self.n_iter_, solution.n_iter)
-        self._warn_unless_converged(solution, column)
-        cuts, slopes = np.split(solution.point.params, [likelihood.n_thresholds])
-        return cuts, slopes, -solution.point.loss
+        self._warn_unless_converged(solution, likelihood, column)
+        cuts, slopes = np.split(solution.params, [likelihood.n_thresholds])
+        return cuts, slopes, -solution.loss
 
-    def _warn_unless_converged(self, solution: Solution, column: int) -> None:
+    def _warn_unless_converged(
+        self, solution: Solution, likelihood: Likelihood, column: int
+    ) -> None:
         # Under separation the gradient vanishes while the estimates still move.
-        if self.alpha == 0 and solution.last_move > 0.05:
+        step = solution.last_step[likelihood.n_thresholds :]
+        is_moving = self.alpha == 0 and np.abs(step).max() > 1e-3
+        if is_moving and np.abs(likelihood.Z.times(step)).max() > 0.05:
             cause = "the features seem to separate the levels, so no finite estimate exists"
         elif not solution.converged:
             cause = f"it stopped after {solution.n_iter} steps"
@@ -234,7 +241,7 @@ class OrdinalCLM(OrdinalPredictor):
         inferences = {}
         usable = (codes >= 0) & (~failed & (weights > 0))[:, None]
         for rows, columns in self._group_outputs(usable):
-            Z, mean, scale = standardize(take_rows(X, rows), weights[rows])
+            Z = Design.standardize(take_rows(X, rows), weights[rows])
             for column in columns:
                 shown = np.unique(codes[rows, column])
                 if len(shown) < 2:
@@ -246,8 +253,6 @@ class OrdinalCLM(OrdinalPredictor):
                 inferences[self.output_names_[column]] = Inference(
                     likelihood,
                     pd.Series(estimates, pd.Index(terms + features, name="term")),
-                    mean=mean,
-                    scale=scale,
                     alpha=self.alpha,
                     log_likelihood=np.atleast_1d(self.log_likelihood_)[column],
                     groups=None if groups is None else groups[rows],

@@ -6,13 +6,14 @@ Parameters are one vector: the thresholds, then the coefficients. Every level oc
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
 
-from ._linalg import cholesky, chunks, solve
+from ._design import Design
+from ._linalg import cholesky, chunks, is_well_conditioned, solve
 from ._links import Link, between
 
 _EDGE = 1e100  # the bound of the lowest and highest level
-_SINGLE_PRECISION_WORK = 2e7  # rows times columns squared, from which float32 pays
+_SMALL_WORK = 5e5  # rows times columns squared, up to which a full Hessian is cheap
+_STEP_LENGTHS = [0.5**halvings for halvings in range(40)]
 
 
 class Point(NamedTuple):
@@ -28,10 +29,10 @@ class Point(NamedTuple):
 class Likelihood:
     """The weighted likelihood of ordinal `codes` given the columns `Z`."""
 
-    def __init__(self, Z: np.ndarray, codes: np.ndarray, weights: np.ndarray, link: Link) -> None:
+    def __init__(self, Z: Design, codes: np.ndarray, weights: np.ndarray, link: Link) -> None:
         self.Z, self.codes, self.weights, self.link = Z, codes, weights, link
         self.n_thresholds = int(codes.max())
-        self._edges = np.stack([codes, codes + 1])
+        self._edges = codes + np.array([[0], [1]])
 
     def start(self) -> np.ndarray:
         """Return the best parameters that have no coefficients."""
@@ -41,7 +42,7 @@ class Likelihood:
     def at(self, params: np.ndarray, latent: np.ndarray | None = None) -> Point:
         """Evaluate the likelihood; the loss is infinite where thresholds are out of order."""
         if latent is None:
-            latent = self.Z @ params[self.n_thresholds :]
+            latent = self.Z.times(params[self.n_thresholds :])
         bounds = np.concatenate([[-_EDGE], params[: self.n_thresholds], [_EDGE]]).take(self._edges)
         bounds -= latent
         below, above, density = self.link.tails(bounds)
@@ -54,49 +55,68 @@ class Likelihood:
     def gradient(self, point: Point) -> np.ndarray:
         """Return the gradient of the loss."""
         lower, upper = point.ratios * self.weights
-        return np.concatenate([self._per_threshold(lower, -upper), (upper - lower) @ self.Z])
-
-    def curvatures(self, point: Point, *, convex: bool = False) -> tuple[np.ndarray, ...]:
-        """Return each row's second derivatives in its lower bound, its upper bound, and both.
-
-        With `convex`, a link that is not log-concave gives the outer product of the gradient.
-        """
-        lower, upper = point.ratios
-        slopes = (0, 0)
-        if self.link.is_log_concave or not convex:
-            slopes = self.link.log_slope(point.bounds)
-        weighted_lower, weighted_upper = point.ratios * self.weights
-        return (
-            weighted_lower * (lower + slopes[0]),
-            weighted_upper * (upper - slopes[1]),
-            -weighted_lower * upper,
-        )
+        return np.concatenate([self._per_threshold(lower, -upper), self.Z.gather(upper - lower)])
 
     def hessian(self, point: Point, *, convex: bool = False, dtype: type = float) -> np.ndarray:
-        """Return the Hessian of the loss."""
-        lower, upper, both = self.curvatures(point, convex=convex)
-        k, n_features = self.n_thresholds, self.Z.shape[1]
-        hessian = np.zeros((k + n_features, k + n_features), dtype)
-        diagonal = np.arange(k)
-        hessian[diagonal, diagonal] = self._per_threshold(lower, upper)
-        neighbours = np.bincount(self.codes, both)[1:-1]
-        hessian[diagonal[1:], diagonal[:-1]] = hessian[diagonal[:-1], diagonal[1:]] = neighbours
-        lower, upper = lower + both, upper + both
-        latent = lower + upper
-        for rows in chunks(len(self.Z)):
-            Z, codes = self.Z[rows], self.codes[rows]
-            cross = np.zeros((k + 2, len(Z)))
-            cross[self._edges[:, rows], np.arange(len(codes))] = lower[rows], upper[rows]
+        """Return the Hessian of the loss; with `convex`, one that is never indefinite."""
+        hessian, lower, upper = self._start_hessian(point, convex, dtype)
+        k, latent = self.n_thresholds, lower + upper
+        for rows in chunks(len(latent)):
+            Z = self.Z.rows(rows, dtype)
+            cross: np.ndarray = np.zeros((k + 2, len(Z)), dtype)
+            cross[self._edges[:, rows], np.arange(len(Z))] = lower[rows], upper[rows]
             hessian[:k, k:] -= cross[1:-1] @ Z
             if convex or self.link.is_log_concave:
                 # A symmetric product is half the work. The floor keeps float32 from underflowing.
-                scaled = Z.astype(dtype)
-                scaled *= np.sqrt(np.maximum(latent[rows, None], 1e-20), dtype=dtype)
-                hessian[k:, k:] += scaled.T @ scaled
+                Z *= np.sqrt(np.maximum(latent[rows, None], 1e-20), dtype=dtype)
+                hessian[k:, k:] += Z.T @ Z
             else:
                 hessian[k:, k:] += (Z.T * latent[rows]) @ Z
         hessian[k:, :k] = hessian[:k, k:].T
         return hessian
+
+    def sketch_hessian(self, point: Point) -> np.ndarray:
+        """Return what the Hessian would be for Gaussian columns, without a pass over them.
+
+        A row's curvature depends on its latent value alone. So the Hessian is exact along that
+        direction, and a multiple of the covariance across it.
+        """
+        hessian, lower, upper = self._start_hessian(point, True, float)
+        k, total = self.n_thresholds, lower.sum() + upper.sum()
+        hessian[k:, k:] = total * self.Z.covariance
+        along = self.Z.covariance @ point.params[k:]
+        if (variance := along @ point.params[k:]) > 0:
+            lower, upper = lower * point.latent, upper * point.latent
+            along /= variance
+            hessian[:k, k:] = -self._per_threshold(lower, upper)[:, None] * along
+            hessian[k:, :k] = hessian[:k, k:].T
+            hessian[k:, k:] += (
+                ((lower + upper) @ point.latent - total * variance) * along[:, None] * along
+            )
+        return hessian
+
+    def _start_hessian(
+        self, point: Point, convex: bool, dtype: type
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return a Hessian with only the thresholds' block, and each row's curvature at its bounds.
+
+        With `convex`, a link that is not log-concave gives the outer product of the gradient.
+        """
+        weighted = point.ratios * self.weights
+        both = weighted[0] * point.ratios[1]
+        if convex and not self.link.is_log_concave:
+            lower, upper = weighted * point.ratios
+        else:
+            slopes = self.link.log_slope(point.bounds)
+            lower = weighted[0] * (point.ratios[0] + slopes[0])
+            upper = weighted[1] * (point.ratios[1] - slopes[1])
+        k, size = self.n_thresholds, len(point.params)
+        hessian: np.ndarray = np.zeros((size, size), dtype)
+        diagonal = np.arange(k)
+        hessian[diagonal, diagonal] = self._per_threshold(lower, upper)
+        neighbours = -np.bincount(self.codes, both)[1:-1]
+        hessian[diagonal[1:], diagonal[:-1]] = hessian[diagonal[:-1], diagonal[1:]] = neighbours
+        return hessian, lower - both, upper - both
 
     def _per_threshold(self, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
         """Sum the values of the rows that have each threshold as their lower or upper bound."""
@@ -106,10 +126,11 @@ class Likelihood:
 class Solution(NamedTuple):
     """The result of `maximize`."""
 
-    point: Point
+    params: np.ndarray
+    loss: float
     n_iter: int
     converged: bool
-    last_move: float  # the largest change of a latent value in the last step
+    last_step: np.ndarray
 
 
 def maximize(
@@ -117,66 +138,89 @@ def maximize(
     penalty: float,
     *,
     start: np.ndarray | None = None,
-    tol: float = 1e-10,
+    tol: float,
     max_iter: int = 200,
 ) -> Solution:
     """Minimise `loss + penalty / 2 * |coefficients|²`, to a Newton decrement of `tol` a row.
 
-    A Hessian costs as much as several gradients, so it is kept, with BFGS corrections, until it
-    has paid for itself and progress is slow. Gradients are exact, so the optimum is too.
+    The gradient is exact, so the optimum is too, however rough the Hessian.
     """
-    Z, k, total = likelihood.Z, likelihood.n_thresholds, likelihood.weights.sum()
-    ridge = np.repeat([0, penalty], [k, Z.shape[1]])
-    point = likelihood.at(likelihood.start() if start is None else start)
-    if np.isinf(point.loss):
-        point = likelihood.at(likelihood.start())
+    k, total = likelihood.n_thresholds, likelihood.weights.sum()
+    ridge = np.repeat([0, penalty], [k, likelihood.Z.shape[1]])
+    if start is None or np.isinf((point := likelihood.at(start)).loss):
+        point = likelihood.at(likelihood.start(), np.zeros(len(likelihood.codes)))
     gradient = likelihood.gradient(point) + ridge * point.params
-    inverse = _InverseHessian(likelihood, ridge + 1e-12 * total)
-    inverse.refresh(point)
-    patience = 2 + Z.shape[1] // 100 + 4 * (not likelihood.link.is_log_concave)
+    inverse = _InverseHessian(likelihood, ridge + 1e-12 * total, point)
     previous, length = np.inf, 1.0
     for n_iter in range(1, max_iter + 1):
         step = -inverse.times(gradient)
-        if length < 1 or (inverse.age >= patience and -gradient @ step > 0.05 * previous):
-            inverse.refresh(point)
+        decrement = -gradient @ step
+        is_far = decrement > 30 * tol * total
+        if is_far and inverse.review(point, decrement / total, decrement / previous, length < 1):
             step = -inverse.times(gradient)
-        decrement, move = -gradient @ step, Z @ step[k:]
+            decrement = -gradient @ step
+        if decrement <= tol * total:
+            loss = point.loss - decrement / 2 - ridge @ (step * (point.params + step / 2))
+            return Solution(point.params + step, loss, n_iter, True, step)
+        if n_iter == 1 and start is None and inverse.is_sketch and penalty < 0.01 * total:
+            # At zero coefficients the latent variance counts as noise, which shrinks the whole
+            # scale by √(1 - R²). The decrement for each row estimates R².
+            stretch = (1 - min(decrement / total, 0.8)) ** -0.5
+            step = stretch * (point.params + step) - point.params
+        move = likelihood.Z.times(step[k:])
         objective = point.loss + ridge @ point.params**2 / 2
-        for length in 0.5 ** np.arange(40):
+        for length in _STEP_LENGTHS:
             trial = likelihood.at(point.params + length * step, point.latent + length * move)
             gain = objective - trial.loss - ridge @ trial.params**2 / 2
             if gain >= 1e-4 * length * decrement - 1e-14 * objective:
                 break
         else:
             break
-        if decrement <= tol * total:
-            return Solution(trial, n_iter, True, np.abs(move).max())
         trial_gradient = likelihood.gradient(trial) + ridge * trial.params
         inverse.correct(length * step, trial_gradient - gradient)
         point, gradient, previous = trial, trial_gradient, decrement
-    return Solution(point, n_iter, False, np.abs(move).max())
+    return Solution(point.params, point.loss, n_iter, False, step)
 
 
 class _InverseHessian:
-    """A factored Hessian from an earlier point, and the BFGS corrections since."""
+    """The cheapest Hessian that keeps progress fast, factored, with BFGS corrections since.
 
-    def __init__(self, likelihood: Likelihood, ridge: np.ndarray) -> None:
+    It starts as a sketch, then becomes a full one in float32, and in float64 if that is too coarse.
+    """
+
+    def __init__(self, likelihood: Likelihood, ridge: np.ndarray, point: Point) -> None:
         self.likelihood, self.ridge = likelihood, ridge
-        self.is_single = likelihood.Z.size * likelihood.Z.shape[1] > _SINGLE_PRECISION_WORK
+        n_rows, n_columns = likelihood.Z.shape
+        self.is_single = n_rows * n_columns**2 > _SMALL_WORK
+        self.is_sketch = self.is_single and likelihood.Z.is_centred
+        # A full Hessian costs about this many steps.
+        self.patience = 2 + n_columns // 100 + 4 * (not likelihood.link.is_log_concave)
+        self._refresh(point)
 
-    def refresh(self, point: Point) -> None:
+    def review(self, point: Point, decrement: float, ratio: float, was_cut: bool) -> bool:
+        """Renew the Hessian if the progress of the last step calls for it; tell whether it did."""
+        if self.is_sketch and self.age and decrement > 5e-4 and not was_cut and ratio < 0.5:
+            self._refresh(point)  # the curvature is still changing
+        elif was_cut or (self.age >= self.patience and ratio > 0.05 * (1 + self.is_sketch)):
+            self.is_sketch = False
+            self._refresh(point)
+        else:
+            return False
+        return True
+
+    def _refresh(self, point: Point) -> None:
         self.pairs: list[tuple[np.ndarray, np.ndarray, float]] = []
         self.age = 0
-        dtype = np.float32 if self.is_single else np.float64
-        hessian = self.likelihood.hessian(point, convex=True, dtype=dtype)
+        if self.is_sketch:
+            hessian = self.likelihood.sketch_hessian(point)
+        else:
+            dtype = np.float32 if self.is_single else np.float64
+            hessian = self.likelihood.hessian(point, convex=True, dtype=dtype)
         hessian.flat[:: len(hessian) + 1] += self.ridge
         self.factor = cholesky(hessian)
-        if self.is_single:
-            # The diagonal stands in for the norm: it is the size of the rounding errors.
-            pocon = get_lapack_funcs("pocon", (hessian,))
-            if pocon(self.factor, hessian.diagonal().mean(), uplo="L")[0] < 1e-5:
-                self.is_single = False
-                self.refresh(point)
+        if self.is_single and not is_well_conditioned(hessian, self.factor):
+            self.is_single = self.is_sketch = False
+            self._refresh(point)
 
     def correct(self, step: np.ndarray, change: np.ndarray) -> None:
         self.age += 1

@@ -21,14 +21,13 @@ from ._base import (
     check_count,
     check_groups,
     check_number,
-    take_rows,
     to_labels,
     weigh_classes,
 )
 from ._calibration import N_BLOCKS, calibrate, split_blocks
-from ._linalg import to_row_space
+from ._linalg import take_rows, to_row_space
 from ._scores import score_accuracy, score_ranking
-from ._svm import Problem, Solver
+from ._svm import Fit, Problem, Solver
 
 
 class AUDetector(ClassifierMixin, Predictor):
@@ -49,8 +48,8 @@ class AUDetector(ClassifierMixin, Predictor):
         Factors on C for absent (0) and present (1). "balanced" evens out each AU's classes.
     probability : bool, default=True
         Calibrate `predict_proba`. Without it, fitting is somewhat faster.
-    tol : float, default=1e-9
-        Stop when a step would lower the objective by less than this share of it.
+    tol : float, default=1e-7
+        Stop when the objective is estimated to be within this share of its minimum.
     max_iter : int, default=1000
         The most Newton steps for one AU.
 
@@ -84,7 +83,7 @@ class AUDetector(ClassifierMixin, Predictor):
         *,
         class_weight: Any = None,
         probability: bool = True,
-        tol: float = 1e-9,
+        tol: float = 1e-7,
         max_iter: int = 1000,
     ) -> None:
         self.C = C
@@ -106,8 +105,10 @@ class AUDetector(ClassifierMixin, Predictor):
         row as `groups`.
         """
         [[model]] = self.fit_path(X, y, [slice(None)], [self.C], groups=groups)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update({name: value for name, value in vars(model).items() if name[-1] == "_"})
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(
+            {name: value for name, value in vars(model).items() if name[-1] == "_"}
+        )
         return self
 
     def fit_folds(
@@ -145,13 +146,13 @@ class AUDetector(ClassifierMixin, Predictor):
         design, basis = to_row_space(take_rows(X, kept))
         solver = Solver(design, len(self._get_blocks()), tol=self.tol, max_iter=self.max_iter)
         for column, is_present in enumerate(present.T):
-            w = None
+            fit = None
             for step, fold in product(np.argsort(Cs), range(len(trains))):
                 rows = trains[fold][usable[trains[fold], column]]
                 if len(rows):
                     own_groups = None if groups is None else pd.factorize(groups[rows])[0]
-                    w = models[step][fold]._fit_output(
-                        column, solver, basis, places[rows], is_present[rows], own_groups, w
+                    fit = models[step][fold]._fit_output(
+                        column, solver, basis, places[rows], is_present[rows], own_groups, fit
                     )
         yield from models
 
@@ -231,8 +232,8 @@ class AUDetector(ClassifierMixin, Predictor):
         rows: np.ndarray,
         present: np.ndarray,
         groups: np.ndarray | None,
-        start: np.ndarray | None,
-    ) -> np.ndarray | None:
+        start: Fit | None,
+    ) -> Fit | None:
         """Fit one AU on some of the solver's rows; return the start for the next fit."""
         totals = np.bincount(present, minlength=2)
         factors = weigh_classes(self.class_weight, totals, np.atleast_2d(self.classes_)[0])
@@ -242,7 +243,7 @@ class AUDetector(ClassifierMixin, Predictor):
                 self.calibration_[column] = np.log(len(rows) + 1), 0  # Laplace's rule of succession
             return start
         blocks = self._get_blocks()
-        signs, parts = np.zeros(len(solver.X)), np.full(len(solver.X), -1)
+        signs, parts = np.ones(len(solver.X)), np.full(len(solver.X), -1)
         signs[rows] = 2.0 * present - 1
         parts[rows] = split_blocks(present, groups) if self.probability else 0
         costs = np.full(len(blocks), float(self.C))
@@ -250,15 +251,15 @@ class AUDetector(ClassifierMixin, Predictor):
             parts[rows[present]] += len(blocks) // 2
             costs *= np.repeat(factors, len(blocks) // 2)
         problem = Problem(signs, parts, costs)
-        w, n_iter = solver.solve(problem, start)
-        if n_iter > self.max_iter:
+        fit = solver.solve(problem, start)
+        if not fit.converged:
             name = self.output_names_[column]
             message = f"AUDetector did not converge for {name!r}. Lower C or raise max_iter."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        self.n_iter_ = max(self.n_iter_, min(n_iter, self.max_iter))
-        self.coef_[column] = w[:-1] if basis is None else basis @ w[:-1]
-        self.intercept_[column] = w[-1]
+        self.n_iter_ = max(self.n_iter_, fit.n_iter)
+        self.coef_[column] = fit.w[:-1] if basis is None else basis @ fit.w[:-1]
+        self.intercept_[column] = fit.w[-1]
         if self.probability:
-            scores = solver.score_held_out(problem, w, blocks)[rows]
+            scores = solver.score_held_out(problem, fit, blocks)[rows]
             self.calibration_[column] = calibrate(scores, present)
-        return w
+        return fit

@@ -10,8 +10,9 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from ..exceptions import InputError
+from ._design import Design
 from ._kernel import choose_rows, correlate, half_squared_distances
-from ._linalg import cholesky, group_columns, invert_factor, solve, standardize
+from ._linalg import cholesky, group_columns, invert_factor, solve
 
 _LOWER = np.log([1e-4, 1e-4, 1e-6])
 _UPPER = np.log([1e4, 1e4, 10])
@@ -168,12 +169,13 @@ def standardize_outputs(Y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
 
 def _get_units(X: np.ndarray) -> list[np.ndarray]:
     """Return the divisors that give X a total variance of 1: with equal columns, and as it is."""
-    Z, _, scale = standardize(X, np.ones(len(X)))
+    design = Design.standardize(X, np.ones(len(X)))
+    scale = design.scale
     varies = np.isfinite(scale)
     if varies.sum() < 2:
         return [scale]
     own = np.where(varies, np.sqrt(X.var(axis=0) @ varies), np.inf)
-    return [scale * np.linalg.norm(Z) / np.sqrt(len(X)), own]
+    return [scale * np.linalg.norm(design.rows()) / np.sqrt(len(X)), own]
 
 
 def _submatrix(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.linalg import blas
 
-from ._base import check_count, check_number, take_rows
+from ._base import check_count, check_number
 from ._cumulative import Likelihood, maximize
+from ._design import Design
 from ._evidence import SEARCH_ROWS, check_length_scale, search, standardize_outputs
 from ._kernel import build_basis, choose_inducing, choose_rows, drop_copies, embed
-from ._linalg import cholesky, chunks, invert_factor
+from ._linalg import cholesky, chunks, invert_factor, take_rows
 from ._links import LINKS, Link
 from ._ordinal import OrdinalPredictor, drop_absent, restore_absent
 
@@ -172,7 +173,9 @@ def _get_likelihood(
 ) -> tuple[Likelihood, np.ndarray]:
     rows = np.flatnonzero(codes >= 0)
     codes, n_below = drop_absent(codes[rows], n_levels)
-    likelihood = Likelihood(take_rows(features, rows), codes, np.ones(len(rows)), LINKS["probit"])
+    likelihood = Likelihood(
+        Design(take_rows(features, rows)), codes, np.ones(len(rows)), LINKS["probit"]
+    )
     return likelihood, n_below
 
 
@@ -183,7 +186,7 @@ def _approximate(
     k, size = likelihood.n_thresholds, likelihood.Z.shape[1]
     if k == 0:
         return _Posterior(np.zeros(size), np.eye(size) / np.sqrt(signal), 0.0)
-    point = maximize(likelihood, 1 / signal, start=start, tol=tol).point
+    point = likelihood.at(maximize(likelihood, 1 / signal, start=start, tol=tol).params)
     factor = cholesky(likelihood.hessian(point)[k:, k:] + np.eye(size) / signal)
     log_det = np.log(factor.diagonal() ** 2 * signal).sum()
     evidence = -point.loss - (np.sum(point.params[k:] ** 2) / signal + log_det) / 2

@@ -8,11 +8,11 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from ..targets import LEVELS, au_number
-from ._base import Predictor, check_count, check_groups, check_number, take_rows
+from ._base import Predictor, check_count, check_groups, check_number
 from ._evidence import SEARCH_ROWS, Evidence, check_length_scale, search, standardize_outputs
 from ._kernel import build_basis, choose_inducing, choose_rows, drop_copies, embed, rbf
 from ._leave_out import leave_out
-from ._linalg import chunks, group_columns
+from ._linalg import chunks, group_columns, take_rows
 from ._scores import score_variance
 
 

@@ -20,7 +20,7 @@ class Inference:
     Parameters
     ----------
     likelihood : Likelihood
-        Of the standardised columns, `(X - mean) / scale`.
+        Of the standardised columns.
     estimates : Series
         The thresholds and coefficients in the units of X, by name.
     alpha, log_likelihood : float
@@ -36,8 +36,6 @@ class Inference:
         likelihood: Likelihood,
         estimates: pd.Series,
         *,
-        mean: np.ndarray,
-        scale: np.ndarray,
         alpha: float,
         log_likelihood: float,
         groups: np.ndarray | None,
@@ -45,7 +43,7 @@ class Inference:
     ) -> None:
         _check_size(len(estimates))
         self.likelihood, self.estimates, self.counts = likelihood, estimates, counts
-        self.mean, self.scale = mean, scale
+        mean, scale = self.mean, self.scale = likelihood.Z.mean, likelihood.Z.scale
         self.groups = None if groups is None else pd.factorize(groups)[0]
         self.df = np.inf if self.groups is None else self.groups.max()
         if self.df < 1:
@@ -71,7 +69,7 @@ class Inference:
         else:
             scores = self._threshold_scores(self._units, np.ones((len(self.point.latent), 1)))
             lower, upper = self.point.ratios * self.likelihood.weights
-            scores = np.hstack([scores, (self._units * (upper - lower)) @ self.likelihood.Z])
+            scores = np.hstack([scores, (self._units * (upper - lower)) @ self.likelihood.Z.rows()])
             if self.groups is not None:
                 scores = (scores - scores.mean(axis=0)) * np.sqrt(1 + 1 / self.df)
             influence = scores @ self.inverse @ to_units.T
@@ -109,7 +107,7 @@ class Inference:
         """
         k, n_features = self.likelihood.n_thresholds, len(self.scale)
         _check_size(k * n_features)
-        design = np.column_stack([np.ones(len(self.point.latent)), self.likelihood.Z])
+        design = np.column_stack([np.ones(len(self.point.latent)), self.likelihood.Z.rows()])
         information = self._threshold_information(design)
         # The fitted model, in terms of one intercept and one set of slopes for each threshold.
         shared = np.zeros((k, 1 + n_features, k + n_features))

@@ -14,6 +14,11 @@ def chunks(n_rows: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK_ROWS) for start in range(0, n_rows, _CHUNK_ROWS))
 
 
+def take_rows(X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return `X[rows]` for distinct ascending positions, without a copy if they are all rows."""
+    return X if len(rows) == len(X) else X[rows]
+
+
 def group_columns(mask: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Return (rows, columns) for each set of columns that is true in the same rows, if in any."""
     groups: dict[bytes, list[int]] = {}
@@ -37,6 +42,12 @@ def cholesky(matrix: np.ndarray) -> np.ndarray:
     return factor
 
 
+def is_well_conditioned(matrix: np.ndarray, factor: np.ndarray) -> bool:
+    """Tell whether errors of float32's size in a matrix leave its `cholesky` factor useful."""
+    unit = factor / np.sqrt(matrix.diagonal())[:, None]
+    return get_lapack_funcs("pocon", (unit,))(unit, 1, uplo="L")[0] > 1e-5
+
+
 def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Solve a system from its `cholesky` factor."""
     return get_lapack_funcs("potrs", (factor,))(factor, right, lower=True)[0]
@@ -47,30 +58,10 @@ def invert_factor(factor: np.ndarray) -> np.ndarray:
     return get_lapack_funcs("trtri", (factor,))(factor, lower=True)[0]
 
 
-def standardize(X: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return `(X - mean) / scale`, `mean` and `scale`.
-
-    A constant column has an infinite scale. The m copies of a column are each shrunk by √m, so
-    that distances and penalties are as they would be with one.
-    """
-    shares = weights / weights.sum()
-    mean = shares @ X
-    Z = np.subtract(X, mean, order="C")
-    scale = np.sqrt(sum(shares[rows] @ np.square(Z[rows]) for rows in chunks(len(Z))))
-    scale[scale <= 1e-11 * np.abs(mean)] = np.inf
-    keys = np.abs(_probe(len(Z)) @ Z) / scale
-    order = np.argsort(keys)
-    is_new = np.diff(keys[order], prepend=-np.inf) > 1e-12 * np.sqrt(len(Z))
-    copies = np.cumsum(is_new)
-    scale[order] *= np.sqrt(np.bincount(copies)[copies])
-    Z *= 1 / scale
-    return Z, mean, scale
-
-
 def hash_rows(X: np.ndarray) -> np.ndarray:
     """Return a number for each row that only equal rows share."""
     bits = np.ascontiguousarray(X).view(np.uint64)
-    odd = _probe(X.shape[1]).view(np.uint64) | np.uint64(1)
+    odd = probe(X.shape[1]).view(np.uint64) | np.uint64(1)
     return np.concatenate([(bits[rows] ^ bits[rows] >> 32) @ odd for rows in chunks(len(X))])
 
 
@@ -86,6 +77,6 @@ def to_row_space(X: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
 
 
 @lru_cache(maxsize=4)
-def _probe(size: int) -> np.ndarray:
+def probe(size: int) -> np.ndarray:
     """Return a fixed direction that no data are aligned with."""
     return np.random.default_rng(20_090_910).uniform(-1, 1, size)

@@ -19,8 +19,9 @@ class Link(NamedTuple):
 
 
 def _logistic(z: np.ndarray) -> Tails:
-    odds = np.exp(z.clip(-300, 300))
-    above = 1 / (1 + odds)
+    odds = z.clip(-300, 300)
+    above = np.exp(odds, out=odds) + 1
+    np.reciprocal(above, out=above)
     below = np.multiply(odds, above, out=odds)
     return below, above, below * above
 

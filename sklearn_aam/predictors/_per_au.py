@@ -11,7 +11,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 
 from ..targets import encode_levels
-from ._base import Predictor, take_rows, to_labels
+from ._base import Predictor, to_labels
+from ._linalg import take_rows
 from ._ordinal import floored_log
 from ._scores import score_accuracy, score_distributions, score_variance
 

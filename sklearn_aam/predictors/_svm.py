@@ -5,16 +5,16 @@ squares on the active rows, those inside the margin, so the Hessian changes only
 enter or leave. Keeping it from one step, fold, AU and cost to the next saves most of the work.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import get_blas_funcs
 
-from ._linalg import cholesky, chunks, solve
+from ._linalg import cholesky, chunks, is_well_conditioned, solve, take_rows
 
 _NEAR = 0.5  # rows up to this far outside the margin are watched too
-_PILOT_STEP = 6
+_PILOT_STEP = 4
+_SMALL_WORK = 1e8  # rows times columns squared, up to which float64 is cheap
 
 
 class Problem(NamedTuple):
@@ -29,87 +29,116 @@ class Problem(NamedTuple):
         return np.append(self.costs, 0)[self.parts]
 
 
+class Fit(NamedTuple):
+    """Weights, with the intercept last, and how they were reached."""
+
+    w: np.ndarray
+    scores: np.ndarray  # of every row
+    n_iter: int = 0
+    converged: bool = False
+
+
 class Solver:
-    """Solves problems on the rows of one X, each from the state that the last one left."""
+    """Solves problems on the rows of one X, each from the Hessian that the last one left.
+
+    A large X is held in float32, which halves the time, until a Hessian is too ill-conditioned.
+    """
 
     def __init__(self, X: np.ndarray, n_parts: int, *, tol: float, max_iter: int) -> None:
-        self.X, self.tol, self.max_iter = X, tol, max_iter
-        size = X.shape[1] + 1
-        self.grams = np.zeros((n_parts, size, size))  # upper triangles, of the rows of [X, 1]
-        self.members = np.full(len(X), -1)  # the part in whose Gram matrix each row is
+        self.source, self.n_parts, self.tol, self.max_iter = X, n_parts, tol, max_iter
+        self.pilot = None
+        if len(X) > max(5 * _PILOT_STEP * X.shape[1], 5000):
+            self.pilot = Solver(X[::_PILOT_STEP], 1, tol=1e-2, max_iter=max_iter)
+        self._load(np.float32 if X.size * X.shape[1] > _SMALL_WORK else np.float64)
 
-    def solve(self, problem: Problem, start: np.ndarray | None = None) -> tuple[np.ndarray, int]:
-        """Return the weights, intercept last, and the steps: over `max_iter` is failure."""
-        w = self._guess(problem) if start is None else start
-        is_used, n_iter = problem.parts >= 0, 0
-        watched = np.zeros(len(self.X), dtype=bool)
-        while n_iter <= self.max_iter:
-            slack = 1 - problem.signs * _score(self.X, w)
-            if n_iter and not (is_used & ~watched & (slack > 0)).any():
-                break
-            watched |= is_used & (slack > -_NEAR)
-            if watched.mean() > 0.5:  # copying them would cost more than it saves
+    def solve(self, problem: Problem, start: Fit | None = None) -> Fit:
+        """Minimise the objective, over the rows near the margin until no other row enters it."""
+        fit = self._guess(problem) if start is None else Fit(start.w, start.scores)
+        is_used, watched = problem.parts >= 0, np.zeros(len(self.X), dtype=bool)
+        while fit.n_iter < self.max_iter and not fit.converged:
+            watched |= is_used & (problem.signs * fit.scores < 1 + _NEAR)
+            if watched.mean() > 0.3:  # copying them would cost more than it saves
                 watched[:] = True
-            w, n_iter = self._descend(problem, np.flatnonzero(watched), w, slack, n_iter)
-            if watched.all():
-                break
-        return w, n_iter
+            fit = self._descend(problem, np.flatnonzero(watched), fit)
+            if (is_used & ~watched & (problem.signs * fit.scores < 1)).any():
+                fit = fit._replace(converged=False)
+        return fit
 
-    def score_held_out(self, problem: Problem, w: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    def score_held_out(self, problem: Problem, fit: Fit, blocks: np.ndarray) -> np.ndarray:
         """Score each row by the model without its block, as one Newton step from the solution.
 
         `blocks` gives the block of each part.
         """
-        scores = _score(self.X, w)
+        scores = fit.scores.copy()
         pull = 2 * problem.row_costs() * problem.signs * np.maximum(1 - problem.signs * scores, 0)
         row_blocks = np.append(blocks, -1)[problem.parts]
         for block in np.unique(blocks):
-            if not (inside := np.flatnonzero(row_blocks == block)).size:
-                continue
-            span = slice(inside[0], inside[-1] + 1)
-            is_inside = row_blocks[span] == block
-            factor = self._factor(problem.costs * (blocks != block))
-            step = solve(factor, _gather(self.X[span], pull[span] * is_inside))
-            scores[inside] -= _score(self.X[span], step)[is_inside]
+            if (inside := np.flatnonzero(row_blocks == block)).size:
+                span = slice(inside[0], inside[-1] + 1)
+                X, is_inside = self.X[span], row_blocks[span] == block
+                factor = cholesky(self._hessian(problem.costs * (blocks != block)))
+                step = solve(factor, _times(X.T, pull[span] * is_inside))
+                scores[inside] -= _times(X, step)[is_inside]
         return scores
 
-    @cached_property
-    def _pilot(self) -> "Solver":
-        rows = np.ascontiguousarray(self.X[::_PILOT_STEP])
-        return Solver(rows, len(self.grams), tol=1e-2, max_iter=self.max_iter)
+    def _load(self, dtype: type) -> None:
+        n_rows, size = len(self.source), self.source.shape[1] + 1
+        self.X: np.ndarray = np.empty((n_rows, size), dtype)
+        self.X[:, :-1], self.X[:, -1] = self.source, 1
+        self.grams: np.ndarray = np.zeros((self.n_parts, size, size), dtype)  # upper triangles
+        self.members = np.full(n_rows, -1)  # the part in whose Gram matrix each row is
 
-    def _guess(self, problem: Problem) -> np.ndarray:
-        """Return the solution for a sample of the rows if there are many, and otherwise zero."""
-        if len(self.X) < max(5 * _PILOT_STEP * self.X.shape[1], 5000):
-            return np.zeros(self.X.shape[1] + 1)
-        sample = slice(None, None, _PILOT_STEP)
-        return self._pilot.solve(
-            Problem(problem.signs[sample], problem.parts[sample], problem.costs)
-        )[0]
+    def _guess(self, problem: Problem) -> Fit:
+        """Return a start: zero or, if there are many rows, one from the solution for a sample."""
+        if self.pilot is None:
+            return Fit(np.zeros(self.X.shape[1]), np.zeros(len(self.X)))
+        costs, signs = problem.row_costs(), problem.signs
+        parts = np.minimum(problem.parts[::_PILOT_STEP], 0)
+        sample = Problem(signs[::_PILOT_STEP], parts, costs.mean(keepdims=True))
+        w = self.pilot.solve(sample).w
+        scores = _times(self.X, w)
+        # Steps with the sample's Hessian settle the active rows before the full one is built.
+        factor = cholesky(self.pilot._hessian(_PILOT_STEP * sample.costs))
+        for _ in range(3):
+            slack = 1 - signs * scores
+            step = solve(factor, _times(self.X.T, 2 * costs * signs * np.maximum(slack, 0)) - w)
+            move = _times(self.X, step)
+            length = _search_line(w, step, slack, signs * move, costs)
+            w, scores = w + length * step, scores + length * move
+        return Fit(w, scores)
 
-    def _descend(
-        self, problem: Problem, rows: np.ndarray, w: np.ndarray, slack: np.ndarray, n_iter: int
-    ) -> tuple[np.ndarray, int]:
-        """Minimise over some rows alone, counting steps on from `n_iter`."""
-        X = self.X if len(rows) == len(self.X) else self.X[rows]
+    def _descend(self, problem: Problem, rows: np.ndarray, start: Fit) -> Fit:
+        """Minimise over some rows alone."""
+        X = take_rows(self.X, rows)
         signs, parts, costs = problem.signs[rows], problem.parts[rows], problem.row_costs()[rows]
-        slack, members = slack[rows], np.full(len(self.X), -1)
-        while (n_iter := n_iter + 1) <= self.max_iter:
-            members[rows] = np.where(slack > 0, parts, -1)
+        w, slack, n_iter, converged = start.w, 1 - signs * start.scores[rows], start.n_iter, False
+        while n_iter < self.max_iter and not converged:
+            n_iter += 1
+            active, members = slack > 0, np.full(len(self.X), -1)
+            members[rows] = np.where(active, parts, -1)
             self._update(members)
-            hinge = np.maximum(slack, 0)
-            descent = _gather(X, 2 * costs * signs * hinge) - w
-            step = solve(self._factor(problem.costs), descent)
-            if descent @ step <= self.tol * (w @ w + 2 * costs @ hinge**2):
-                return w + step, n_iter
-            move = signs * _score(X, step)
+            hessian = self._hessian(problem.costs)
+            factor = cholesky(hessian)
+            if X.dtype == np.float32 and not is_well_conditioned(hessian, factor):
+                self._load(np.float64)
+                return Fit(w, self.X @ w, n_iter)
+            descent = _times(X.T, 2 * costs * signs * slack * active) - w
+            step = solve(factor, descent).astype(float)
+            move = signs * _times(X, step)
             length = _search_line(w, step, slack, move, costs)
             w, slack = w + length * step, slack - length * move
-        return w, n_iter
+            # A whole step is exact but for rounding and the rows that crossed the margin.
+            losses = costs * slack**2
+            gap = ((1 - length) ** 2 + 1e-4) * descent @ step + losses @ (active != (slack > 0))
+            converged = gap <= self.tol * (w @ w / 2 + losses @ (slack > 0))
+        if len(rows) < len(self.X):
+            return Fit(w, _times(self.X, w), n_iter, converged)
+        return Fit(w, signs * (1 - slack), n_iter, converged)
 
     def _update(self, members: np.ndarray) -> None:
         """Bring the Gram matrices to new members, by differences or afresh, whichever is less."""
         changed = np.flatnonzero(members != self.members)
+        syrk = get_blas_funcs("syrk", (self.X,))
         for part, gram in enumerate(self.grams):
             entering = changed[members[changed] == part]
             leaving = changed[self.members[changed] == part]
@@ -117,23 +146,20 @@ class Solver:
                 gram[:], entering, leaving = 0, np.flatnonzero(members == part), leaving[:0]
             for sign, rows in [(1, entering), (-1, leaving)]:
                 for chunk in chunks(len(rows)):
-                    design = np.ones((len(rows[chunk]), len(gram)))
-                    design[:, :-1] = self.X[rows[chunk]]
-                    blas.dsyrk(sign, design.T, beta=1, c=gram.T, lower=True, overwrite_c=True)
-        self.members = members.copy()
+                    syrk(
+                        sign, self.X[rows[chunk]].T, beta=1, c=gram.T, lower=True, overwrite_c=True
+                    )
+        self.members = members
 
-    def _factor(self, costs: np.ndarray) -> np.ndarray:
-        hessian = np.tensordot(2 * costs, self.grams, axes=1)
+    def _hessian(self, costs: np.ndarray) -> np.ndarray:
+        hessian = np.tensordot((2 * costs).astype(self.X.dtype), self.grams, axes=1)
         np.fill_diagonal(hessian, np.abs(hessian.diagonal()) + 1)
-        return cholesky(hessian)
+        return hessian
 
 
-def _score(X: np.ndarray, w: np.ndarray) -> np.ndarray:
-    return X @ w[:-1] + w[-1]
-
-
-def _gather(X: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.append(weights @ X, weights.sum())
+def _times(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """Multiply in the matrix's precision."""
+    return (matrix @ vector.astype(matrix.dtype)).astype(float)
 
 
 def _search_line(
@@ -141,6 +167,8 @@ def _search_line(
 ) -> float:
     """Return the best length of a step: the root of a rising, piecewise linear derivative."""
     pull = 2 * costs * move
+    if not step.any():
+        return 1.0
     low, high, length = 0.0, np.inf, 1.0
     for _ in range(60):
         active = pull * (slack > length * move)

@@ -1,0 +1,90 @@
+"""Standardised columns that are not copied."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ._linalg import chunks, probe
+
+
+class Design:
+    """The matrix `(X - mean) / scale`, which multiplies vectors without being formed."""
+
+    def __init__(
+        self, X: np.ndarray, mean: np.ndarray | None = None, scale: np.ndarray | None = None
+    ) -> None:
+        self.shape = X.shape
+        self.is_centred = mean is not None
+        self.mean = np.zeros(X.shape[1]) if mean is None else mean
+        self.scale = np.ones(X.shape[1]) if scale is None else scale
+        self._values, self._offset = X, self.mean  # `_values - _offset` is `X - mean`
+
+    @classmethod
+    def standardize(cls, X: np.ndarray, weights: np.ndarray) -> Self:
+        """Give the columns a weighted mean of 0 and a variance of 1.
+
+        A constant column has an infinite scale. The m copies of a column are each shrunk by √m, so
+        that distances and penalties are as they would be with one.
+        """
+        shares = weights / weights.sum()
+        mean = offset = shares @ X
+        values, squares = X, _mean_squares(X, shares)
+        if (mean**2 > (1 - 1e-3) * squares).any():  # so far from 0 that precision would suffer
+            values, offset = X - mean, np.zeros_like(mean)
+            squares = _mean_squares(values, shares)
+        scale = np.sqrt(squares - offset**2)
+        scale[scale <= 1e-11 * np.abs(mean)] = np.inf
+        if _count_copies(values[:64], scale).max() > 1:  # a few rows usually tell columns apart
+            scale *= np.sqrt(_count_copies(values, scale))
+        design = cls(X, mean, scale)
+        design._values, design._offset = values, offset
+        return design
+
+    def times(self, coefficients: np.ndarray) -> np.ndarray:
+        """Return the product with a vector that has an entry for each column."""
+        coefficients = coefficients / self.scale
+        product = self._values @ coefficients
+        product -= self._offset @ coefficients
+        return product
+
+    def gather(self, weights: np.ndarray) -> np.ndarray:
+        """Return the weighted sum of the rows."""
+        return (weights @ self._values - weights.sum() * self._offset) / self.scale
+
+    def rows(self, rows: slice = slice(None), dtype: type = float) -> np.ndarray:
+        """Return some rows as a new array."""
+        values = self._values[rows]
+        result: np.ndarray = np.empty(values.shape, dtype)
+        np.subtract(values, self._offset, out=result, casting="same_kind")
+        result *= (1 / self.scale).astype(dtype)
+        return result
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """The covariance of the columns, roughly; the identity if a sample finds no correlation."""
+        n_rows, n_columns = self.shape
+        sample = self.rows(slice(None, None, max(n_rows // 256, 1)))
+        gram = sample.T @ sample / len(sample)
+        if np.sum((gram - np.eye(n_columns)) ** 2) < 1.5 * n_columns * (n_columns + 1) / len(
+            sample
+        ):
+            return np.eye(n_columns)
+        parts = (self.rows(rows, np.float32) for rows in chunks(n_rows))
+        return sum(part.T @ part for part in parts) / np.float64(n_rows)
+
+
+def _count_copies(X: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Return how many columns equal each one, up to offset, scale and sign."""
+    direction = probe(len(X))
+    keys = np.abs((direction - direction.mean()) @ X) / scale
+    order = np.argsort(keys)
+    kinds = np.zeros(len(keys), dtype=int)
+    kinds[order[1:]] = np.cumsum(np.diff(keys[order]) > 1e-11 * np.sqrt(len(X)))
+    return np.bincount(kinds)[kinds]
+
+
+def _mean_squares(X: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    if shares.min() == shares.max():
+        return np.einsum("ij,ij->j", X, X) * shares[0]
+    return np.einsum("i,ij,ij->j", shares, X, X)

@@ -17,3 +17,8 @@ from .predictors import GPOrdinalClassifier as GPOrdinalClassifier
 from .predictors import OrdinalCLM as OrdinalCLM
 from .predictors import PerAU as PerAU
 from . import facs as facs
+from .features import AUEvidence as AUEvidence
+from .features import CanonicalGradients as CanonicalGradients
+from .features import NeutralBaseline as NeutralBaseline
+from .features import TemporalContext as TemporalContext
+from .predictors import OrdinalCalibrator as OrdinalCalibrator

@@ -108,7 +108,7 @@ def test_refit_forgets_and_leaves_input_and_parameters_unchanged(step, data, tra
     X, y = data
     X_before, y_before = X.copy(), y.copy()
     pixels_before = np.stack(X["image"].tolist())
-    refitted = clone(step).fit(X[-20:], y[-20:])
+    refitted = clone(step).fit(X[:20], y[:20])
     assert refitted.fit(X, y) is refitted
     assert_same(refitted.transform(X), trained(step)[1])
     assert repr(refitted) == repr(step)

@@ -18,7 +18,7 @@ from ._base import (
     check_weights,
     weigh_classes,
 )
-from ._cumulative import Likelihood, Solution, maximize
+from ._cumulative import Likelihood, Solution, is_separated, maximize
 from ._design import Design
 from ._inference import Inference
 from ._linalg import take_rows, to_row_space
@@ -217,10 +217,7 @@ class OrdinalCLM(OrdinalPredictor):
     def _warn_unless_converged(
         self, solution: Solution, likelihood: Likelihood, column: int
     ) -> None:
-        # Under separation the gradient vanishes while the estimates still move.
-        step = solution.last_step[likelihood.n_thresholds :]
-        is_moving = self.alpha == 0 and np.abs(step).max() > 1e-3
-        if is_moving and np.abs(likelihood.Z.times(step)).max() > 0.05:
+        if self.alpha == 0 and solution.converged and is_separated(likelihood, solution, self.tol):
             cause = "the features seem to separate the levels, so no finite estimate exists"
         elif not solution.converged:
             cause = f"it stopped after {solution.n_iter} steps"

@@ -61,14 +61,16 @@ class Likelihood:
         """Return the Hessian of the loss; with `convex`, one that is never indefinite."""
         hessian, lower, upper = self._start_hessian(point, convex, dtype)
         k, latent = self.n_thresholds, lower + upper
-        for rows in chunks(len(latent)):
+        # Rows far inside their level have next to no curvature.
+        curved = np.flatnonzero(np.abs(latent) > 1e3 * np.finfo(dtype).eps * np.abs(latent).mean())
+        for chunk in chunks(len(curved)):
+            rows = chunk if len(curved) == len(latent) else curved[chunk]
             Z = self.Z.rows(rows, dtype)
             cross: np.ndarray = np.zeros((k + 2, len(Z)), dtype)
             cross[self._edges[:, rows], np.arange(len(Z))] = lower[rows], upper[rows]
             hessian[:k, k:] -= cross[1:-1] @ Z
             if convex or self.link.is_log_concave:
-                # A symmetric product is half the work. The floor keeps float32 from underflowing.
-                Z *= np.sqrt(np.maximum(latent[rows, None], 1e-20), dtype=dtype)
+                Z *= np.sqrt(np.abs(latent[rows, None]), dtype=dtype)  # symmetric: half the work
                 hessian[k:, k:] += Z.T @ Z
             else:
                 hessian[k:, k:] += (Z.T * latent[rows]) @ Z
@@ -164,7 +166,7 @@ def maximize(
             return Solution(point.params + step, loss, n_iter, True, step)
         if n_iter == 1 and start is None and inverse.is_sketch and penalty < 0.01 * total:
             # At zero coefficients the latent variance counts as noise, which shrinks the whole
-            # scale by √(1 - R²). The decrement for each row estimates R².
+            # scale by about √(1 - R²). The decrement for each row estimates R².
             stretch = (1 - min(decrement / total, 0.8)) ** -0.5
             step = stretch * (point.params + step) - point.params
         move = likelihood.Z.times(step[k:])
@@ -180,6 +182,15 @@ def maximize(
         inverse.correct(length * step, trial_gradient - gradient)
         point, gradient, previous = trial, trial_gradient, decrement
     return Solution(point.params, point.loss, n_iter, False, step)
+
+
+def is_separated(likelihood: Likelihood, solution: Solution, tol: float) -> bool:
+    """Tell whether unpenalised estimates go on growing when the tolerance is tightened."""
+    k = likelihood.n_thresholds
+    if np.abs(solution.last_step[k:]).max() < 1e-3:
+        return False
+    further = maximize(likelihood, 0, start=solution.params, tol=tol / 100)
+    return np.abs(likelihood.Z.times((further.params - solution.params)[k:])).max() > 0.1
 
 
 class _InverseHessian:

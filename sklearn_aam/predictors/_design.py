@@ -52,7 +52,7 @@ class Design:
         """Return the weighted sum of the rows."""
         return (weights @ self._values - weights.sum() * self._offset) / self.scale
 
-    def rows(self, rows: slice = slice(None), dtype: type = float) -> np.ndarray:
+    def rows(self, rows: slice | np.ndarray = slice(None), dtype: type = float) -> np.ndarray:
         """Return some rows as a new array."""
         values = self._values[rows]
         result: np.ndarray = np.empty(values.shape, dtype)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 from itertools import product
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -76,6 +76,8 @@ class AUDetector(ClassifierMixin, Predictor):
            [ 0.,  1.],
            [nan, nan]])
     """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,

@@ -14,7 +14,6 @@ from ._design import Design
 from ._kernel import choose_rows, correlate, half_squared_distances
 from ._linalg import cholesky, group_columns, invert_factor, solve
 
-_LOWER = np.log([1e-4, 1e-4, 1e-6])
 _UPPER = np.log([1e4, 1e4, 10])
 _PILOT_ROWS = 250
 SEARCH_ROWS = 1000  # for the hyperparameters of an approximate model
@@ -86,18 +85,18 @@ class Evidence:
         return gradient, information
 
 
-def maximize(evidence: Evidence, free: np.ndarray, *, tol: float) -> Evidence:
+def maximize(evidence: Evidence, free: np.ndarray, lower: np.ndarray, *, tol: float) -> Evidence:
     """Take Newton steps in the `free` hyperparameters, up to one that promises under `tol` nats."""
     for _ in range(50 * free.any()):
         theta = evidence.theta
         gradient, information = evidence.derivatives()
-        moves = free & np.where(gradient > 0, theta < _UPPER, theta > _LOWER)
+        moves = free & np.where(gradient > 0, theta < _UPPER, theta > lower)
         step, damping = np.zeros(3), 1e-3
         for _ in range(12):
             damped = information[np.ix_(moves, moves)] + damping * np.eye(moves.sum())
             step[moves] = np.linalg.solve(damped, gradient[moves])
             step /= max(1, np.abs(step).max() / 3)
-            bounded = np.where(moves, np.clip(theta + step, _LOWER, _UPPER), theta)
+            bounded = np.where(moves, np.clip(theta + step, lower, _UPPER), theta)
             trial = Evidence(evidence.problem, bounded)
             if trial.value >= evidence.value:
                 break
@@ -119,6 +118,7 @@ def search(
     length_scale: np.ndarray | None = None,
     signal_variance: float | None = None,
     noise_variance: float | None = None,
+    min_noise: float = 0,
     random_state: Any,
 ) -> tuple[np.ndarray, Evidence]:
     """Learn the hyperparameters that are None; return the length scales and the posterior.
@@ -128,7 +128,7 @@ def search(
     """
     given = [signal_variance, None if length_scale is None else 1, noise_variance]
     theta = np.log(np.array(given, dtype=float))
-    free = np.isnan(theta)
+    free, lower = np.isnan(theta), np.log([1e-4, 1e-4, max(min_noise, 1e-6)])
     candidates = _get_units(X) if length_scale is None else [length_scale]
     X = X - X.mean(axis=0)
     lengths = np.log([1 / 16, 1 / 4, 1]) if length_scale is None else [0]
@@ -138,10 +138,10 @@ def search(
     for units in candidates:
         problem = Problem(X[rows] / units, Y[rows])
         start = max((Evidence(problem, guess) for guess in guesses), key=lambda each: each.value)
-        pilots.append(maximize(start, free, tol=1.0))
+        pilots.append(maximize(start, free, lower, tol=1.0))
     choice = -1 if pilots[-1].value > pilots[0].value + 2 + 0.01 * problem.n_labels else 0
     start = Evidence(Problem(X / candidates[choice], Y), pilots[choice].theta)
-    evidence = maximize(start, free, tol=1e-3 + 2e-5 * start.problem.n_labels)
+    evidence = maximize(start, free, lower, tol=1e-3 + 2e-5 * start.problem.n_labels)
     return candidates[choice] * np.exp(evidence.theta[1]), evidence
 
 

@@ -1,6 +1,6 @@
 """Gaussian process regression with one kernel for all outputs."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.linalg import eigh
@@ -9,7 +9,14 @@ from sklearn.utils import Tags
 
 from ..targets import LEVELS, au_number
 from ._base import Predictor, check_count, check_groups, check_number
-from ._evidence import SEARCH_ROWS, Evidence, check_length_scale, search, standardize_outputs
+from ._evidence import (
+    SEARCH_ROWS,
+    Evidence,
+    Problem,
+    check_length_scale,
+    search,
+    standardize_outputs,
+)
 from ._kernel import build_basis, choose_inducing, choose_rows, drop_copies, embed, rbf
 from ._leave_out import leave_out
 from ._linalg import chunks, group_columns, take_rows
@@ -24,7 +31,7 @@ class GPIntensityRegressor(RegressorMixin, Predictor):
     `max_exact_rows` this is scikit-learn's `GaussianProcessRegressor` with `alpha=0`,
     `normalize_y=True` and the kernel
     `signal_variance_ * RBF(length_scale_) + WhiteKernel(noise_variance_)`. With more rows it uses
-    inducing points, and learns the hyperparameters on a random sample.
+    inducing points. Above 2,000 rows, the hyperparameters are learnt on a random sample.
 
     Parameters
     ----------
@@ -32,12 +39,14 @@ class GPIntensityRegressor(RegressorMixin, Predictor):
         In the units of X. By default one length is learnt for the standardised columns, or for the
         columns as given if that has a clearly higher marginal likelihood.
     signal_variance, noise_variance : float, optional
-        As shares of each output's variance. Learnt by marginal likelihood unless given.
+        As shares of each output's variance. Learnt by marginal likelihood unless given. If y holds
+        whole levels, the learnt noise is at least that of rounding them (up to a share of 0.1).
     clip : bool, default=True
         Keep predictions within 0 to 5, for outputs that are intensities: those whose labels are all
         among the levels 0 to 5, or lie between them in a column named like an AU.
-    max_exact_rows : int, default=2000
-        The most rows for the exact posterior.
+    max_exact_rows : int, default=4000
+        The most rows for the exact posterior. AUs that are coded on different rows each need their
+        own matrix, so it is divided by the square root of the number of such patterns.
     n_inducing : int, default=1000
         The number of inducing points beyond that.
     random_state : int, RandomState or None, default=0
@@ -66,6 +75,8 @@ class GPIntensityRegressor(RegressorMixin, Predictor):
     True
     """
 
+    __metadata_request__predict: ClassVar = {"return_std": True}
+
     def __init__(
         self,
         *,
@@ -73,7 +84,7 @@ class GPIntensityRegressor(RegressorMixin, Predictor):
         signal_variance: float | None = None,
         noise_variance: float | None = None,
         clip: bool = True,
-        max_exact_rows: int = 2000,
+        max_exact_rows: int = 4000,
         n_inducing: int = 1000,
         random_state: Any = 0,
     ) -> None:
@@ -108,12 +119,15 @@ class GPIntensityRegressor(RegressorMixin, Predictor):
             rows = drop_copies(X, Y, rows)
         X, (Y, self.y_mean_, self.y_std_) = take_rows(X, rows), standardize_outputs(Y[rows])
         self.X_mean_ = X.mean(axis=0)
-        is_exact = len(X) <= self.max_exact_rows
-        sample = choose_rows(len(X), len(X) if is_exact else SEARCH_ROWS, self.random_state)
+        n_patterns = len(group_columns(~np.isnan(Y)))
+        is_exact = n_patterns * len(X) ** 2 <= self.max_exact_rows**2
+        size = len(X) if is_exact and len(X) <= 2 * SEARCH_ROWS else SEARCH_ROWS
+        sample = choose_rows(len(X), size, self.random_state)
         self.length_scale_, evidence = search(
             X[sample],
             Y[sample],
             length_scale=check_length_scale(self.length_scale, X.shape[1]),
+            min_noise=self._get_rounding_noise(targets.values),
             random_state=self.random_state,
             **variances,
         )
@@ -122,6 +136,8 @@ class GPIntensityRegressor(RegressorMixin, Predictor):
         self.root_index_ = np.full(Y.shape[1], -1)
         Z = (X - self.X_mean_) / self.length_scale_
         if is_exact:
+            if len(sample) < len(X):
+                evidence = Evidence(Problem(Z, Y), evidence.theta * [1, 0, 1])
             self._condition_exactly(Z, evidence)
         else:
             self._condition_on_inducing(Z, Y)
@@ -153,7 +169,7 @@ class GPIntensityRegressor(RegressorMixin, Predictor):
     def predict_left_out(
         self, X: Any, y: Any, groups: Any = None, *, return_std: bool = False
     ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
-        """Predict each row from the labels of the other rows, or other `groups`, in closed form.
+        """Predict each training row from the labels of the other rows, or other `groups`, in closed form.
 
         The means equal those of refitting at the fitted hyperparameters. These have seen every
         training label, so fix them or cross-validate where three numbers are too much of a leak.
@@ -164,7 +180,7 @@ class GPIntensityRegressor(RegressorMixin, Predictor):
         groups = np.arange(len(X)) if groups is None else check_groups(groups, len(X))
         mean, variance = np.full((2, *Y.shape), np.nan)
         Z = (X - self.X_mean_) / self.length_scale_
-        basis = build_basis(Z[~failed] if (~failed).sum() <= self.max_exact_rows else self.points_)
+        basis = build_basis(self.points_)
         for rows, columns in group_columns(~np.isnan(Y) & ~failed[:, None]):
             cells = np.ix_(rows, columns)
             ratio = self.noise_variance_ / self.signal_variance_
@@ -180,6 +196,17 @@ class GPIntensityRegressor(RegressorMixin, Predictor):
         """
         predicted = np.reshape(self.predict(X), (-1, len(self.output_names_)))
         return score_variance(self._check_truth(y, len(predicted)).values, predicted, sample_weight)
+
+    def _get_rounding_noise(self, Y: np.ndarray) -> float:
+        """Return the least noise that whole levels can have, as a share of their variance.
+
+        Neighbouring video frames share their rounding error. So they look free of noise, and a
+        model that believes it learns the training clips by heart.
+        """
+        variances = self.y_std_[self.y_std_ > 0] ** 2
+        if not (len(variances) and self.is_intensity_.all()) or (Y % 1 > 0).any():
+            return 0
+        return min(1 / 12 / variances.mean(), 0.1)
 
     def _finish(
         self, mean: np.ndarray, variance: np.ndarray, return_std: bool

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.metrics as reference
+from scipy import stats
 from sklearn.calibration import calibration_curve
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
@@ -223,12 +224,15 @@ def test_many_subjects_are_each_scored_alone(sample):
         ("exact", metrics.recognition_rate),
     ],
 )
-def test_a_bootstrap_sample_equals_repeating_its_subjects(sample, name, metric):
+@pytest.mark.parametrize("n_resamples", [3, 20])
+def test_a_bootstrap_sample_equals_repeating_its_subjects(sample, name, metric, n_resamples):
     y, level, subjects = sample
-    times = np.random.RandomState(3).multinomial(8, [1 / 8] * 8)
-    rows = np.repeat(np.arange(400), times[subjects])
-    ends = metrics.bootstrap_interval(name, y, level, subjects, n_resamples=1, random_state=3)
-    assert ends == pytest.approx([metric(y.iloc[rows], level[rows])] * 2)
+    samples = np.random.RandomState(0).multinomial(8, [1 / 8] * 8, n_resamples)
+    repeated = [np.repeat(np.arange(400), times[subjects]) for times in samples]
+    figures = [metric(y.iloc[rows], level[rows]) for rows in repeated]
+    tail = stats.norm.cdf(np.sqrt(8 / 7) * stats.t.ppf(0.025, 7))
+    ends = metrics.bootstrap_interval(name, y, level, subjects, n_resamples=n_resamples)
+    assert ends == pytest.approx(np.quantile(figures, [tail, 1 - tail]))
 
 
 def test_intervals_cover_the_truth_when_frames_of_few_people_are_correlated():

@@ -30,7 +30,7 @@ class Total(NamedTuple):
         """Return (n_bins, n_samples) sums of `values`, or counts."""
         values = np.ones(len(bins)) if values is None else values
         if self.samples is None:
-            return np.bincount(bins, values, n_bins)[:, None]
+            return np.bincount(bins, values, n_bins).astype(float)[:, None]
         shape = (n_bins, self.samples.shape[1])
         return csr_array((values, (bins, self.subjects)), shape, dtype=float) @ self.samples.T
 
@@ -59,31 +59,40 @@ def count_confusions(truth: np.ndarray, level: np.ndarray, total: Total) -> np.n
 def _rank(truth: np.ndarray, score: np.ndarray, total: Total) -> tuple[np.ndarray, ...]:
     """Count, for each score that a positive frame has, from the highest down.
 
-    Returns the positives at that score, the negatives at it, the negatives at or above it, and the
-    number of all negatives.
+    Returns the positives at that score, the negatives at it, and the negatives at or above it.
     """
     order = np.argsort(-score)
     present, cost, total = truth[order] > 0, -score[order], total.take(order)
     steps = np.unique(cost[present])
-    first, last = steps.searchsorted(cost, "left"), steps.searchsorted(cost, "right")
-    positives = total.take(present).by_bin(first[present], len(steps))
-    # Even bins lie between two steps, and odd bins on one.
-    negatives = total.take(~present).by_bin((first + last)[~present], 2 * len(steps) + 1)
-    running = negatives.cumsum(axis=0)
-    return positives, negatives[1::2], running[1::2], running[-1]
+    step = steps.searchsorted(cost)
+    is_tied = ~present & (step < steps.searchsorted(cost, "right"))
+    positives, tied, negatives = (
+        total.take(frames).by_bin(step[frames], len(steps) + 1)[:-1]
+        for frames in (present, is_tied, ~present)
+    )
+    return positives, tied, negatives.cumsum(axis=0)
 
 
 def _roc_auc(truth: np.ndarray, score: np.ndarray, total: Total) -> np.ndarray:
-    positives, tied, above, n_negatives = _rank(truth, score, total)
-    wrong_pairs = np.einsum("ij,ij->j", positives, above - tied / 2)
-    return 1 - divide(wrong_pairs, positives.sum(axis=0) * n_negatives)
+    samples = total.samples
+    if samples is not None and len(samples) > samples.shape[1]:
+        # Count the wrong pairs between every two subjects once, and weigh them for each sample.
+        each_alone = total._replace(samples=np.eye(samples.shape[1]))
+        positives, tied, above = _rank(truth, score, each_alone)
+        wrong_pairs = np.vecdot(samples @ (positives.T @ (above - tied / 2)), samples)
+    else:
+        positives, tied, above = _rank(truth, score, total)
+        wrong_pairs = np.einsum("ij,ij->j", positives, above - tied / 2)
+    return 1 - divide(wrong_pairs, total(truth > 0) * total(truth <= 0))
 
 
 def _average_precision(truth: np.ndarray, score: np.ndarray, total: Total) -> np.ndarray:
-    positives, _, above, n_negatives = _rank(truth, score, total)
-    hits = positives.cumsum(axis=0)
-    area = np.einsum("ij,ij->j", positives, hits / np.maximum(hits + above, 1))
-    return divide(area, positives.sum(axis=0), n_negatives > 0)
+    positives, _, claimed = _rank(truth, score, total)
+    precision = positives.cumsum(axis=0)
+    claimed += precision
+    precision /= np.maximum(claimed, 1, out=claimed)
+    area = np.einsum("ij,ij->j", positives, precision)
+    return divide(area, total(truth > 0), total(truth <= 0) > 0)
 
 
 def _f1(truth: np.ndarray, level: np.ndarray, total: Total) -> np.ndarray:

@@ -56,7 +56,7 @@ def check_frames(X: Any, *, needs: Iterable[str] = ()) -> pd.DataFrame:
     return X
 
 
-def reject_rows(X: pd.DataFrame, bad: np.ndarray, reason: str) -> None:
+def reject_rows(X: pd.DataFrame, bad: np.ndarray | np.bool, reason: str) -> None:
     """Raise an error that names the first row where `bad` is true, if there is one."""
     if bad.any():
         others = f" (and {bad.sum() - 1} more)" if bad.sum() > 1 else ""
@@ -161,7 +161,9 @@ def get_landmarks(X: pd.DataFrame, *, n_landmarks: int | None = None) -> np.ndar
     """
     names = [name for name in check_frames(X).columns.tolist() if is_landmark_column(name)]
     if not names:
-        raise InputError("X has no landmark columns (x_0, x_1, ... and y_0, y_1, ...).")
+        raise InputError(
+            "No row of X is annotated: it has no columns x_0, x_1, ... and y_0, y_1, ..."
+        )
     found = 1 + max(int(name[2:]) for name in names)
     if not 3 <= found <= MAX_LANDMARKS:
         raise InputError(f"X has {found} landmarks; from 3 to {MAX_LANDMARKS} are supported.")
@@ -176,6 +178,20 @@ def get_landmarks(X: pd.DataFrame, *, n_landmarks: int | None = None) -> np.ndar
         X, _has_no_area(values[:, :found], values[:, found:]), "the landmarks lie on a line"
     )
     return np.stack([values[:, :found], values[:, found:]], axis=-1)
+
+
+def get_training_shapes(X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Return the positions of the rows that have landmarks, and their shapes."""
+    shapes = get_landmarks(X)
+    rows = np.flatnonzero(~np.isnan(shapes[:, 0, 0]))
+    if len(rows) == 0:
+        raise InputError("No row of X has landmarks: none is annotated, or every fit failed.")
+    return rows, shapes[rows]
+
+
+def spread_evenly(n_rows: int, n_wanted: int) -> np.ndarray:
+    """Return at most `n_wanted` positions, at equal steps through `n_rows`."""
+    return np.linspace(0, n_rows - 1, min(n_rows, n_wanted)).round().astype(int)
 
 
 def with_landmarks(X: pd.DataFrame, shapes: np.ndarray, **columns: np.ndarray) -> pd.DataFrame:

@@ -4,7 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..geometry.procrustes import align, generalized_procrustes
+from ..geometry.procrustes import (
+    align,
+    fit_similarity,
+    generalized_procrustes,
+    to_complex,
+    to_points,
+)
 from .subspace import Subspace
 
 
@@ -36,3 +42,11 @@ class ShapeModel:
     def reconstruct(self, parameters: np.ndarray) -> np.ndarray:
         """Return the similarity-normalised shapes that parameters describe."""
         return self.modes.reconstruct(parameters).reshape(*parameters.shape[:-1], -1, 2)
+
+    def constrain(self, shape: np.ndarray) -> np.ndarray:
+        """Return the nearest shape whose parameters are within three standard deviations."""
+        a, b = fit_similarity(self.base, shape)
+        limit = 3 * np.sqrt(self.modes.variances)
+        return to_points(
+            a * to_complex(self.reconstruct(self.project(shape).clip(-limit, limit))) + b
+        )

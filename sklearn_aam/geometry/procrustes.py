@@ -51,3 +51,11 @@ def generalized_procrustes(shapes: np.ndarray) -> np.ndarray:
             break
     rotation = np.angle(np.vecdot(mean, points).sum())
     return to_points(mean * np.exp(1j * rotation) * np.sqrt(len(mean)))
+
+
+def place_in_boxes(shape: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Return copies of `shape` with the centre and area of each (left, top, right, bottom) box."""
+    low, high = shape.min(axis=0), shape.max(axis=0)
+    scale = np.sqrt(np.prod((boxes[:, 2:] - boxes[:, :2]) / (high - low), axis=1))
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    return (shape - (low + high) / 2) * scale[:, None, None] + centres[:, None]

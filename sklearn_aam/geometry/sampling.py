@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy import float32, int32, uint16, uint32, uint64
+from numpy import float32, int32, int64, uint16, uint32, uint64
 
 from .lanes import helper, kernel
 
@@ -32,20 +32,15 @@ def crop(image: np.ndarray, box: tuple[float, float, float, float], step: float)
     Blocks of `int(step)` pixels a side are averaged, so that sampling every `step` pixels does not
     alias. The patch is at least 2 x 2, even if the box is outside the image.
     """
-    height, width = image.shape[:2]
-    step = max(1, min(int(step), height // 2, width // 2))
-    n_rows, n_columns = height // step, width // step
-    left = max(0, min(int(box[0]) // step - 1, n_columns - 2))
-    top = max(0, min(int(box[1]) // step - 1, n_rows - 2))
-    right = max(left + 2, min(int(box[2]) // step + 3, n_columns))
-    bottom = max(top + 2, min(int(box[3]) // step + 3, n_rows))
-    pixels = np.empty((bottom - top, right - left), np.uint8)
-    channels = image.reshape(height, -1)
-    channels.flags.writeable = False  # one compiled signature, whatever the caller passes
-    _reduce(channels, channels.shape[1] // width, left * step, top * step, step, pixels)
-    return Patch(
-        pixels, np.array([left * step + (step - 1) / 2, top * step + (step - 1) / 2]), step
-    )
+    pixels, origin, block = reduce_box(*as_rows(image), *map(float, box), float(step))
+    return Patch(pixels, np.array([origin.real, origin.imag]), block)
+
+
+def as_rows(image: np.ndarray) -> tuple[np.ndarray, int]:
+    """Return an image as kernels take it: rows of interleaved channels, and their count."""
+    rows = np.ascontiguousarray(image).reshape(len(image), -1)
+    rows.setflags(write=False)  # a writable array would compile each kernel a second time
+    return rows, rows.shape[1] // image.shape[1]
 
 
 def bounding_box(points: np.ndarray, margin: float = 0.0) -> tuple[float, float, float, float]:
@@ -55,10 +50,34 @@ def bounding_box(points: np.ndarray, margin: float = 0.0) -> tuple[float, float,
 
 
 @kernel
-def _reduce(
+def reduce_box(
+    image: np.ndarray, n_channels: int, x0: float, y0: float, x1: float, y1: float, step: float
+) -> tuple[np.ndarray, complex, int]:
+    """Do the work of `crop`, for kernels; the origin is x + iy."""
+    height, width = image.shape[0], image.shape[1] // n_channels
+    block = _clamp(step, int64(1), min(height, width) // 2)
+    n_rows, n_columns = height // block, width // block
+    left, top = (
+        _clamp(x0 / block - 1, int64(0), n_columns - 2),
+        _clamp(y0 / block - 1, int64(0), n_rows - 2),
+    )
+    right = _clamp(x1 / block + 3, left + 2, n_columns)
+    bottom = _clamp(y1 / block + 3, top + 2, n_rows)
+    pixels = np.empty((bottom - top, right - left), np.uint8)
+    _average_blocks(image, n_channels, left * block, top * block, block, pixels)
+    return pixels, complex(left * block + (block - 1) / 2, top * block + (block - 1) / 2), block
+
+
+@helper
+def _clamp(value: float, low: int, high: int) -> int:
+    return int(min(value, high)) if value > low else low
+
+
+@helper
+def _average_blocks(
     image: np.ndarray, n_channels: int, left: int, top: int, step: int, out: np.ndarray
 ) -> None:
-    """Average blocks of an image's luma. Indices are unsigned, which lets the loops vectorise."""
+    """Average blocks of an image's luma."""
     width = out.shape[1] * step
     sums = np.empty(width, np.uint16)
     n_rows = min(step, _MAX_ROWS_AVERAGED)

@@ -1,0 +1,88 @@
+"""What the solvers learn from: annotated patches, altered copies of them, and their views."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from ..geometry.procrustes import to_complex, to_points
+from ..geometry.sampling import bounding_box, crop
+
+N_FOLDS = 5
+_MIN_COPIES = 600
+
+
+class Examples(NamedTuple):
+    """Grey patches with their complex shapes. Patches of one group show one person."""
+
+    patches: list[np.ndarray]
+    shapes: np.ndarray
+    groups: np.ndarray
+
+    @property
+    def folds(self) -> np.ndarray:
+        """Return which fold of an inner cross-validation each patch is in."""
+        return self.groups % N_FOLDS
+
+    def draw(self, count: int, rng: np.random.Generator) -> "Examples":
+        """Return `count` examples, each about equally often, in order of fold."""
+        drawn = np.resize(rng.permutation(len(self.patches)), count)
+        drawn = drawn[np.lexsort((drawn, self.folds[drawn]))]
+        return Examples([self.patches[i] for i in drawn], self.shapes[drawn], self.groups[drawn])
+
+    def pairs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield each patch with its shape as (n_landmarks, 2) points."""
+        return zip(self.patches, to_points(self.shapes), strict=True)
+
+
+def cut_out(image: np.ndarray, shape: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return a face with its surroundings, reduced towards `radius`, and its shape there."""
+    size = to_complex(shape).std()
+    patch = crop(image, bounding_box(shape, 1.2 * size), size / radius + 0.25)
+    return patch.pixels, to_complex(patch.from_image(shape))
+
+
+def augment(examples: Examples, mirror: np.ndarray | None, rng: np.random.Generator) -> Examples:
+    """Return relit, blurred and noisy copies; every other one is mirrored, given a `mirror` map."""
+    count = len(examples.patches)
+    sources = np.repeat(np.arange(count), -(-_MIN_COPIES // count))
+    patches, shapes = (
+        [_degrade(examples.patches[i], rng) for i in sources],
+        examples.shapes[sources],
+    )
+    if mirror is not None:
+        for k in range(1, len(patches), 2):
+            patches[k] = patches[k][:, ::-1].copy()
+            shapes[k] = (patches[k].shape[1] - 1 - shapes[k].conj())[mirror]
+    # A single face has no other to be checked against, so its copies stand in.
+    groups = examples.groups[sources] if count > 1 else np.arange(len(sources)) % N_FOLDS
+    return Examples(patches, shapes, groups)
+
+
+def clutter(size: int, rng: np.random.Generator) -> np.ndarray:
+    """Return a square of random blobs, edges and stripes, as an example of what is no face."""
+    field = gaussian_filter(
+        rng.standard_normal((size, size), np.float32), 2 ** rng.uniform(-1, 3.5, 2)
+    )
+    field = np.tanh(field / field.std() * 2 ** rng.uniform(-1, 3))
+    return (128 + 100 * field).astype(np.uint8)
+
+
+def complex_normal(rng: np.random.Generator, *shape: int) -> np.ndarray:
+    """Return random points whose x and y are standard normal."""
+    return to_complex(rng.standard_normal((*shape, 2)))
+
+
+def _degrade(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    pixels = patch.astype(np.float32)
+    if rng.random() < 0.15:
+        pixels = gaussian_filter(pixels, rng.uniform(0.5, 1.5))
+    knots = np.arange(7)
+    rows, columns = (
+        np.exp(-((np.linspace(0, 6, n)[:, None] - knots) ** 2) / 0.72, dtype=np.float32)
+        for n in patch.shape
+    )
+    pixels *= np.exp(rows @ (0.2 * rng.standard_normal((7, 7), np.float32)) @ columns.T)
+    pixels += (rng.random(patch.shape, np.float32) - 0.5) * rng.uniform(0, 7)
+    return np.clip(pixels * min(1, 280 / max(1, pixels.max())), 0, 255).astype(np.uint8)

@@ -1,0 +1,93 @@
+"""Proposing where a face may be: a small template of gradient histograms, slid over the image.
+
+The template is learnt from the training faces, so it knows their head turns. It only has to rank
+the face among its first few dozen proposals; the cascade then fits and judges each.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve
+from scipy.ndimage import maximum_filter
+
+from ..geometry.sampling import crop
+from .cascade import N_BINS, Stage, describe, view
+from .cascade_training import BYTE, Samples, wrong_places
+from .examples import Examples, complex_normal
+
+_STAGE = Stage(radius=8.0, cell=4.0)
+_STRIDE = 0.25  # between windows, in radii of the face
+_SPACING = 3  # between the template's 3 x 3 histograms, in strides
+_OFFSETS = np.array([complex(i, j) for j in (-1, 0, 1) for i in (-1, 0, 1)]) * _SPACING * _STRIDE
+
+
+@dataclass(frozen=True, eq=False)
+class Scanner:
+    """A linear template for the base shape's pose."""
+
+    template: np.ndarray  # (9, N_BINS)
+
+    @classmethod
+    def fit(cls, examples: Examples, base: np.ndarray, rng: np.random.Generator) -> "Scanner":
+        """Learn to tell roughly placed faces from wrong places, by ridge regression."""
+        n, features = 2_000, []
+        for drawn in examples.draw(n, rng), wrong_places(examples, base, 2 * n, rng):
+            count = len(drawn.patches)
+            samples = Samples.at_truth(drawn, base, 0.03 * complex_normal(rng, count))
+            scale, angle = rng.normal(0, [0.06, 0.12], (count, 2)).T
+            samples.a *= np.exp(scale + 1j * angle)
+            samples.points = _OFFSETS + 0.08 * complex_normal(rng, count, 1)
+            features.append(samples.histograms(_STAGE).transpose(1, 0, 2).reshape(count, -1))
+        x = np.vstack(features) * np.float32(1 / BYTE)
+        gram = (x.T @ x).astype(float)
+        gram[np.diag_indices_from(gram)] += 0.2 * gram.diagonal().mean() + 1e-3
+        template = solve(gram, x[:n].sum(axis=0), assume_a="pos")
+        return cls(template.reshape(-1, N_BINS).astype(np.float32))
+
+    def propose(
+        self, image: np.ndarray, sizes: np.ndarray, count: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the `count` likeliest poses (a, t), best first, whose `a` is among `sizes`.
+
+        A size is at most half the image's shorter side.
+        """
+        height, width = image.shape[:2]
+        corners = np.array([0, width - 1, 1j * (height - 1), width - 1 + 1j * (height - 1)])
+        patches, found = {}, []
+        for a in sizes.tolist():
+            step = 2 ** int(np.log2(max(1, abs(a) / _STAGE.radius)))
+            if step not in patches:
+                patches[step] = crop(image, (0, 0, width, height), step)
+            patch = patches[step]
+            origin = complex(*patch.origin)
+            scores, centres = self._scan(patch.pixels, (corners - origin) / a, a / patch.step)
+            t = a * centres + origin
+            inside = (t.real >= 0) & (t.real < width) & (t.imag >= 0) & (t.imag < height)
+            found.append((scores[inside], np.full(inside.sum(), a), t[inside]))
+        scores, a, t = map(np.concatenate, zip(*found, strict=True))
+        best = np.argsort(-scores, kind="stable")[:count]
+        return a[best], t[best]
+
+    def _scan(
+        self, pixels: np.ndarray, corners: np.ndarray, a: complex
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the template's local maxima between `corners`, and their places."""
+        margin = _STRIDE  # a face may be cut by the image's edge
+        x, y = (
+            np.arange(v.min() - margin, v.max() + margin, _STRIDE)
+            for v in (corners.real, corners.imag)
+        )
+        grid = x + 1j * y[:, None]
+        points = grid.ravel()
+        histograms = describe(*view(pixels, points, a, 0j, 0j, *_STAGE), points, *_STAGE)
+        parts = (self.template @ histograms.T).reshape(3, 3, *grid.shape)
+        rows, columns = len(y) - 2 * _SPACING, len(x) - 2 * _SPACING
+        scores = np.sum(
+            [
+                parts[j, i, j * _SPACING :, i * _SPACING :][:rows, :columns]
+                for j, i in np.ndindex(3, 3)
+            ],
+            axis=0,
+        )
+        is_peak = (scores == maximum_filter(scores, 5)) & (scores > 0.1)
+        return scores[is_peak], grid[_SPACING:-_SPACING, _SPACING:-_SPACING][is_peak]

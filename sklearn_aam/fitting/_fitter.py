@@ -1,0 +1,229 @@
+"""The estimator that turns pixels into landmarks."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from .. import frames
+from .._parameters import check_option
+from ..cache import cached, fingerprint
+from ..exceptions import InputError
+from ._model import ALGORITHMS, FaceModel
+from ._passes import fit_stills, track_sequence
+from ._tracker import Tracker, describe_fits
+
+_MAX_TRAINING_FRAMES = 2_000
+_STILLS_PER_TASK = 256
+
+
+class AAMFitter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Learn a face model from annotated frames; find, fit and track faces with it.
+
+    Parameters
+    ----------
+    algorithm : {"cascade", "regression", "project_out", "simultaneous"}, default="cascade"
+        How a shape is fitted.
+
+        - "cascade": regressions from gradient histograms, coarse to fine. The most accurate on new
+          people, and the fastest.
+        - "regression": the intensity paper's update of combined parameters from grey differences.
+        - "project_out": the pain paper's inverse compositional gradient descent.
+        - "simultaneous": the same, solving for appearance at every step.
+
+        The last three suit people that the model was trained on. The cascade finds and judges
+        faces for all four.
+    annotations : {"ignore", "keep"}, default="ignore"
+        What `transform` does with landmarks that are already in the table. With "keep", the pain
+        paper's protocol, they stay as given and correct the frames between them. That lets test
+        annotations into a cross-validation.
+    mirror : bool, default=True
+        Whether to train on mirrored copies too, where the mean shape is symmetric.
+    n_pixels : int, default=27000
+        The size of the finest texture of "project_out" and "simultaneous"; "regression" uses a
+        quarter of it.
+    memory : path-like or joblib.Memory, optional
+        Where to store the trained model and each sequence's track, so that a search computes them
+        once.
+    n_jobs : int, optional
+        How many sequences, or batches of stills, to fit at once, through joblib.
+    progress : bool, default=True
+        Whether work that takes over two seconds shows a bar, in a terminal or a notebook.
+    random_state : int, RandomState or None, default=0
+        Seeds training. `transform` is deterministic.
+
+    Attributes
+    ----------
+    mean_shape_ : ndarray of shape (n_landmarks, 2)
+        Centred, and of unit root-mean-square radius.
+    n_landmarks_ : int
+        The number of landmarks.
+    model_ : object
+        The trained arrays.
+
+    Examples
+    --------
+    >>> from sklearn_aam.datasets import make_faces
+    >>> X, _ = make_faces(n_subjects=4, n_frames=20, random_state=0)
+    >>> is_new = X["subject"] == X["subject"].iloc[-1]
+    >>> fitter = AAMFitter().fit(X[~is_new])
+    >>> fitted = fitter.transform(X.loc[is_new, ["image", "sequence", "frame"]])
+    >>> fitted.filter(regex="^[xy]_").shape, bool(fitted["fit_ok"].all())
+    ((20, 136), True)
+    """
+
+    def __init__(
+        self,
+        algorithm: str = "cascade",
+        *,
+        annotations: str = "ignore",
+        mirror: bool = True,
+        n_pixels: int = 27_000,
+        memory: Any = None,
+        n_jobs: int | None = None,
+        progress: bool = True,
+        random_state: Any = 0,
+    ) -> None:
+        self.algorithm = algorithm
+        self.annotations = annotations
+        self.mirror = mirror
+        self.n_pixels = n_pixels
+        self.memory = memory
+        self.n_jobs = n_jobs
+        self.progress = progress
+        self.random_state = random_state
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        """Learn from the rows of the frame table `X` that have landmarks; `y` is not used.
+
+        Of more than 2,000 such rows, an even spread is read.
+        """
+        check_option(self.algorithm, "algorithm", ALGORITHMS)
+        check_option(self.annotations, "annotations", ("ignore", "keep"))
+        check_scalar(self.mirror, "mirror", (bool, np.bool_))
+        check_scalar(self.n_pixels, "n_pixels", Integral, min_val=500, max_val=250_000)
+        rows, shapes = frames.get_training_shapes(X)
+        if y is not None and len(y) != len(X):
+            raise InputError(f"X has {len(X)} rows and y has {len(y)}; they must be equally long.")
+        chosen = frames.spread_evenly(len(rows), _MAX_TRAINING_FRAMES)
+        annotated, shapes = X.iloc[rows[chosen]], shapes[chosen]
+        settings = {
+            "algorithm": self.algorithm,
+            "n_pixels": self.n_pixels,
+            "mirror": self.mirror,
+            "seed": check_random_state(self.random_state).randint(2**31),
+        }
+        self.model_ = cached(
+            self.memory,
+            partial(FaceModel.train, **settings),
+            fingerprint(settings),
+            frames.get_sources(annotated),
+            shapes,
+            _group_by_person(annotated),
+        )
+        self.mean_shape_, self.n_landmarks_ = self.model_.mean_shape, shapes.shape[1]
+        return self
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Return the frame table `X` with fitted landmarks.
+
+        The columns `fit_ok`, `fit_quality` (0 to 1; a fit passes from 0.5), `head_roll`,
+        `head_yaw` and `head_pitch` (degrees) are added. A failed frame has NaN landmarks.
+        """
+        check_is_fitted(self, "model_")
+        check_option(self.annotations, "annotations", ("ignore", "keep"))
+        sources = frames.get_sources(X)
+        landmarks, scores = np.empty((len(X), self.n_landmarks_, 2)), np.empty(len(X))
+        for rows, result in self._run(self._plan(X, sources), len(X)):
+            landmarks[rows], scores[rows] = result
+        return frames.with_landmarks(X, landmarks, **describe_fits(self.model_, landmarks, scores))
+
+    def tracker(self) -> Tracker:
+        """Return a `Tracker` for frames that arrive one at a time, as from a camera.
+
+        It is the forward pass of `transform`, which also tracks backwards into gaps.
+        """
+        check_is_fitted(self, "model_")
+        return Tracker(self.model_)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Do nothing: the output is always a frame table."""
+        return self
+
+    def _plan(
+        self, X: pd.DataFrame, sources: frames.Sources
+    ) -> list[tuple[np.ndarray, Callable, tuple]]:
+        """Split the table into tasks: row positions, the function that fits them, its arguments."""
+        boxes, keyframes = frames.get_boxes(X), np.full((len(X), 1, 2), np.nan)
+        if self.annotations == "keep" and any(map(frames.is_landmark_column, X.columns)):
+            keyframes = frames.get_landmarks(X, n_landmarks=self.n_landmarks_)
+        sequences = frames.split_sequences(X)
+        stills = np.array([rows[0] for rows in sequences if len(rows) == 1], int)
+        size = min(_STILLS_PER_TASK, 1 + len(stills) // effective_n_jobs(self.n_jobs))
+        tasks: list = [(stills[i : i + size], fit_stills, ()) for i in range(0, len(stills), size)]
+        if len(stills) < len(X):
+            numbers = frames.get_numbers(X, ["frame"])[:, 0]
+            tasks += [
+                (rows, track_sequence, (numbers[rows].astype(int),))
+                for rows in sequences
+                if len(rows) > 1
+            ]
+        return [
+            (rows, fit, (sources.take(rows), boxes[rows], keyframes[rows], *more))
+            for rows, fit, more in tasks
+        ]
+
+    def _run(
+        self, tasks: list[tuple[np.ndarray, Callable, tuple]], n_rows: int
+    ) -> Iterator[tuple[np.ndarray, tuple]]:
+        key = "" if self.memory is None else fingerprint(self.model_)
+        bar = tqdm(
+            total=n_rows,
+            desc="Fitting",
+            unit=" frames",
+            delay=2,
+            leave=False,
+            disable=None if self.progress else True,
+        )
+        is_serial = len(tasks) == 1 or effective_n_jobs(self.n_jobs) == 1
+        tick = bar.update if is_serial else int
+        calls = (
+            partial(cached, self.memory, partial(fit, self.model_, tick=tick), key, *arguments)
+            for _, fit, arguments in tasks
+        )
+        with bar:
+            results = (
+                (call() for call in calls)
+                if is_serial
+                else Parallel(self.n_jobs, return_as="generator", max_nbytes=None)(
+                    delayed(call)() for call in calls
+                )
+            )
+            done = 0
+            for (rows, _, _), result in zip(tasks, results, strict=True):
+                done += len(rows)
+                bar.update(done - bar.n)
+                yield rows, result
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.allow_nan = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def _group_by_person(X: pd.DataFrame) -> np.ndarray:
+    """Return a number per person; where too few are named, stretches of rows stand in."""
+    for name in "subject", "sequence":
+        if name in X.columns and X[name].nunique() >= 3:
+            return pd.factorize(X[name].astype(str), sort=True, use_na_sentinel=False)[0]
+    return np.arange(len(X)) * min(len(X), 10) // len(X)

@@ -1,3 +1,11 @@
+from ._bp4d import load_bp4d as load_bp4d
+from ._ckplus import load_ckplus as load_ckplus
+from ._disfa import load_disfa as load_disfa
+from ._ibug import load_300vw as load_300vw
+from ._ibug import load_300w as load_300w
+from ._photographs import fetch_london as fetch_london
 from ._photographs import load_imm as load_imm
 from ._photographs import load_london as load_london
+from ._study import load_study as load_study
 from ._synthetic import make_faces as make_faces
+from ._unbc import load_unbc as load_unbc

@@ -1,43 +1,146 @@
-"""Sets of annotated photographs."""
+"""Open sets of real, annotated photographs: IMM and the London Set."""
 
-import re
+from collections.abc import Collection
+from importlib.resources import files
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ..exceptions import FileError
+from ..exceptions import FileError, InputError
 from ..frames import with_landmarks
 from ..io import read_landmarks
-from ..io.files import IMAGE_SUFFIXES, StrPath, list_files
-from ..schemes import convert_landmarks, get_scheme
+from ..io.archives import match_files, read_shapes
+from ..io.files import StrPath
+from ..schemes import convert_landmarks
+from ._archive import IMAGE, join_files
+
+LONDON_URL = (
+    "https://raw.githubusercontent.com/debruine/webmorphR.stim/"
+    "fa8b78fda2d659bb74ce62fcd99c4407551d2a77/inst/"
+)
 
 
 def load_imm(folder: StrPath) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Load the IMM Face Database."""
-    rows, shapes = [], []
-    for image in list_files(folder, IMAGE_SUFFIXES):
-        if name := re.fullmatch(r"(\d\d)-([1-6])[mf]", Path(image).stem, re.IGNORECASE):
-            rows.append((image, name[1], int(name[2])))
-            shapes.append(read_landmarks(Path(image).with_suffix(".asf")))
-    if not rows:
+    """Load your copy of the IMM Face Database.
+
+    Parameters
+    ----------
+    folder : path-like
+        It holds photographs named like `07-2m.jpg`, each with its .asf file.
+
+    Returns
+    -------
+    X : DataFrame
+        `image`, `subject`, `condition` (1 neutral, 2 happy, 3 and 4 turned, 5 lit from the side, 6
+        any expression), `neutral` and 58 landmarks.
+    y : DataFrame
+        `AU12` is 1 for the happy pose, 0 for the neutral one and NaN otherwise. It is the
+        instruction that the person was given, not a FACS code.
+
+    References
+    ----------
+    Nordstrøm, Larsen, Sierakowski and Stegmann, The IMM Face Database, DTU, 2004.
+    """
+    name = r"(\d\d)-(?P<n>[1-6])[mf]"
+    if not (images := dict(sorted(match_files(folder, name + IMAGE).items()))):
         raise FileError(folder, "holds no IMM photographs, named like 07-2m.jpg.")
-    X = pd.DataFrame(rows, columns=["image", "subject", "condition"])
+    paths = join_files(images, match_files(folder, name + r"\.asf"), ".asf")
+    X = pd.DataFrame(
+        [(path, *key) for key, path in images.items()], columns=["image", "subject", "condition"]
+    )
     X["neutral"] = X["condition"] == 1
     y = pd.DataFrame({"AU12": X["condition"].map({1: 0.0, 2: 1.0})})
-    return with_landmarks(X, np.array(shapes)), y
+    return with_landmarks(X, read_shapes(paths, 58, read_landmarks)), y
 
 
 def load_london(
     folder: StrPath, *, scheme: str | int = "london-189"
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Load the Face Research Lab London Set."""
-    rows, shapes = [], []
-    for image in list_files(folder, IMAGE_SUFFIXES):
-        if name := re.fullmatch(r"(\d{3})_0([38])", Path(image).stem):
-            rows.append((image, name[1], name[2] == "3"))
-            template = Path(image).with_suffix(".tem")
-            shapes.append(read_landmarks(template) if name[2] == "3" else np.full((189, 2), np.nan))
-    X = pd.DataFrame(rows, columns=["image", "subject", "neutral"])
+    """Load the front views of the Face Research Lab London Set.
+
+    Parameters
+    ----------
+    folder : path-like
+        It holds neutral photographs named like `001_03.jpg`, each with its .tem file, and smiling
+        ones like `001_08.jpg`.
+    scheme : {"london-189", "68", "66", "51", "49"}, default="london-189"
+        The makers' 189 landmarks, or a scheme derived from them.
+
+    Returns
+    -------
+    X : DataFrame
+        `image`, `subject`, `neutral` and the landmarks, which are NaN for the smiling photographs.
+    y : DataFrame
+        `AU12` is 1 for the smiling pose and 0 for the neutral one. It is the instruction that the
+        person was given, not a FACS code.
+
+    References
+    ----------
+    DeBruine and Jones, Face Research Lab London Set, 2017, doi:10.6084/m9.figshare.5047666.
+    """
+    return _load_london(folder, scheme, subjects=None)
+
+
+def fetch_london(
+    *,
+    scheme: str | int = "london-189",
+    n_subjects: int = 102,
+    data_home: StrPath | None = None,
+    base_url: str = LONDON_URL,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Download the London Set (CC BY 4.0), unless it is already there, and load it.
+
+    Each file is checked against its SHA-256 hash.
+
+    Parameters
+    ----------
+    scheme : str, default="london-189"
+        As in `load_london`.
+    n_subjects : int, default=102
+        How many of the 102 people to take, from the first.
+    data_home : path-like, optional
+        The files are kept in its folder `london`. By default, your user's cache folder.
+    base_url : str, optional
+        A mirror of the makers' repository.
+
+    Returns
+    -------
+    X, y : DataFrame
+        As from `load_london`.
+    """
+    from ..io.download import CACHE, fetch_files
+
+    convert_landmarks(np.empty((0, 189, 2)), scheme)  # refuse a wrong scheme before downloading
+    hashes = _read_london_hashes()
+    everyone = sorted({Path(name).name[:3] for name in hashes})
+    if not (isinstance(n_subjects, Integral) and 1 <= n_subjects <= len(everyone)):
+        raise InputError(f"n_subjects must be from 1 to {len(everyone)}; got {n_subjects!r}.")
+    subjects = everyone[:n_subjects]
+    folder = Path(CACHE if data_home is None else data_home, "london")
+    fetch_files(base_url, {n: h for n, h in hashes.items() if Path(n).name[:3] in subjects}, folder)
+    return _load_london(folder, scheme, subjects)
+
+
+def _read_london_hashes() -> dict[str, str]:
+    lines = (files(__package__) / "london_sha256.txt").read_text().splitlines()
+    return dict(line.split() for line in lines)
+
+
+def _load_london(
+    folder: StrPath, scheme: str | int, subjects: Collection[str] | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    name = r"(\d{3})_0([38])" if subjects is None else rf"({'|'.join(subjects)})_0([38])"
+    images = match_files(folder, name + IMAGE)
+    if not (keys := sorted(images, key=lambda key: key[::-1])):
+        raise FileError(folder, "holds no London Set photographs, named like 001_03.jpg.")
+    templates = match_files(folder, name + r"\.tem")
+    join_files({k: images[k] for k in keys if k[1] == "3" or k in templates}, templates, ".tem")
+    X = pd.DataFrame(
+        [(images[key], key[0], key[1] == "3") for key in keys],
+        columns=["image", "subject", "neutral"],
+    )
+    shapes = read_shapes(map(templates.get, keys), 189, read_landmarks)
     y = pd.DataFrame({"AU12": 1.0 - X["neutral"]})
-    return with_landmarks(X, convert_landmarks(shapes, get_scheme(scheme).name)), y
+    return with_landmarks(X, convert_landmarks(shapes, scheme)), y

@@ -4,3 +4,7 @@ from ._pain import pspi as pspi
 from ._pain import pspi_distribution as pspi_distribution
 from ._pain import summarize_pain as summarize_pain
 from ._time import smooth as smooth
+from .notation import Code as Code
+from .notation import facs_to_labels as facs_to_labels
+from .notation import format_facs as format_facs
+from .notation import parse_facs as parse_facs

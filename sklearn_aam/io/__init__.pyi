@@ -1,4 +1,12 @@
+from ._annotations import write_cvat as write_cvat
+from ._elan import read_elan as read_elan
+from ._elan import write_elan as write_elan
 from ._frames import read_frames as read_frames
+from ._landmarks import read_landmarks as read_landmarks
+from ._landmarks import write_landmarks as write_landmarks
+from ._landmarks import write_pts as write_pts
 from ._pixels import iter_images as iter_images
 from ._pixels import read_image as read_image
-from ._shapes import read_landmarks as read_landmarks
+from ._results import write_openface as write_openface
+from ._results import write_table as write_table
+from .sheets import read_sheet as read_sheet

@@ -1,21 +1,138 @@
-"""Frame tables from videos, folders and sheets."""
+"""Frame tables from videos, folders, sheets and annotation files."""
 
+import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from ..frames import is_video
-from .files import StrPath
+from ..exceptions import FileError
+from ..frames import VIDEO_SUFFIXES, is_video
+from .files import IMAGE_SUFFIXES, StrPath, list_files, resolve
+from .records import read_records
+from .sheets import reject_cells
+
+_LAST_NUMBER = re.compile(r"(\d+)\D*$")
 
 
-def read_frames(path: StrPath) -> pd.DataFrame:
-    """Return the frame table of a video."""
+def read_frames(
+    path: StrPath,
+    *,
+    sequences: bool = False,
+    sheet: str | None = None,
+    image_size: tuple[int, int] | None = None,
+) -> pd.DataFrame:
+    r"""Return the frame table of a video, an image, a folder, a sheet or an annotation file.
+
+    Parameters
+    ----------
+    path : path-like
+        One of:
+
+        - A video: a row for each frame, with `frame` and the container's `timestamp`.
+        - An image, or a folder of images and videos, at any depth. Hidden files are skipped.
+        - A .csv, .tsv, .xlsx or .parquet sheet of frames. Paths count from the sheet's folder, and
+          a video without a `frame` stands for all its frames.
+        - The CSV output of OpenFace or py-feat.
+        - TPS, dlib XML, COCO or CVAT annotations: a row for each face.
+    sequences : bool, default=False
+        Whether the images in each folder are one `sequence`, with the last number in each name as
+        its `frame`. Otherwise they are stills.
+    sheet : str, optional
+        The worksheet, if a workbook has several tables.
+    image_size : (width, height), optional
+        For a TPS file whose images are not there.
+
+    Returns
+    -------
+    DataFrame
+        With absolute paths in `image`.
+
+    Examples
+    --------
+    >>> folder = getfixture("tmp_path")
+    >>> _ = (folder / "frames.csv").write_text("Subject;File\n007;rest.jpg\n")
+    >>> X = read_frames(folder / "frames.csv")
+    >>> X.columns.tolist(), X["subject"].tolist()
+    (['subject', 'image'], ['007'])
+    """
+    name = os.path.abspath(path)  # noqa: PTH100 (links keep the names that the user gave)
+    media = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES)
+    if Path(name).is_dir():
+        if not (files := list_files(name, media)):
+            raise FileError(path, "holds no images or videos.")
+        X = pd.DataFrame({"image": files})
+        return _expand_videos(_number_images(X, name) if sequences else X)
+    if not Path(name).exists():
+        raise FileError(path, "there is no such file or folder.")
+    if name.lower().endswith(media):
+        return _expand_videos(pd.DataFrame({"image": [name]}))
+    X = read_records(path, sheet=sheet, image_size=image_size).table
+    if "image" in X:
+        reject_cells(path, X, "image", X["image"].isna(), "a file's name")
+        X["image"] = X["image"].map({i: resolve(i, path) for i in X["image"].unique()})
+        return _add_timestamps(_expand_videos(X))
+    if "x_0" not in X:
+        raise FileError(path, f"has no 'image' column and no landmarks, only {list(X)[:10]}.")
+    if "frame" in X and "sequence" not in X:
+        X.insert(0, "sequence", Path(path).stem)
+    return X.reset_index(drop=True)
+
+
+def _number_images(X: pd.DataFrame, root: str) -> pd.DataFrame:
+    """Make the images of each folder a sequence."""
+    sequences: list[str] = []
+    frames: list[int | None] = []
+    for image in X["image"].tolist():
+        path = Path(image[len(root) :].lstrip(os.sep))
+        if is_video(image):
+            sequences.append(path.as_posix())
+            frames.append(None)
+        elif number := _LAST_NUMBER.search(path.stem):
+            sequences.append(path.parent.as_posix() if path.parent.name else Path(root).name)
+            frames.append(int(number[1]))
+        else:
+            raise FileError(image, "has no frame number in its name.")
+    X = X.assign(sequence=sequences, frame=pd.to_numeric(pd.Series(frames)))
+    if (again := X.duplicated(["sequence", "frame"])).any():
+        raise FileError(X["image"][again.idxmax()], "has the frame number of another image.")
+    return X
+
+
+def _expand_videos(X: pd.DataFrame) -> pd.DataFrame:
+    """Replace each row that names a video but no frame by a row for each of its frames."""
+    X = X.reset_index(drop=True)
+    frames = X["frame"].to_numpy(float) if "frame" in X else np.full(len(X), np.nan)
+    whole = [i for i in np.flatnonzero(np.isnan(frames)) if is_video(X["image"].iat[i])]
+    if not whole:
+        return X
     from ._video import read_index
 
-    assert is_video(path)
-    timestamps = read_index(path).timestamps
-    image = str(Path(path).absolute())
-    return pd.DataFrame(
-        {"image": image, "frame": np.arange(len(timestamps)), "timestamp": timestamps}
-    )
+    counts, times = np.ones(len(X), dtype=int), []
+    for position in whole:
+        times.append(read_index(X["image"].iat[position]).timestamps)
+        counts[position] = len(times[-1])
+    rows = np.repeat(np.arange(len(X)), counts)
+    X, frames, is_new = X.iloc[rows].reset_index(drop=True), frames[rows], np.isin(rows, whole)
+    frames[is_new] = np.concatenate([np.arange(len(t)) for t in times])
+    X["frame"] = frames if np.isnan(frames).any() else frames.astype(np.int64)
+    X.loc[is_new, "timestamp"] = np.concatenate(times)
+    return X
+
+
+def _add_timestamps(X: pd.DataFrame) -> pd.DataFrame:
+    """Give rows of videos the container's timestamps, unless they have their own."""
+    if "frame" not in X:
+        return X
+    untimed = X[X["timestamp"].isna()] if "timestamp" in X else X
+    for image, frames in untimed.groupby("image")["frame"]:
+        if is_video(image):
+            from ._video import read_index
+
+            # Landmarks are of use without their video; reading its pixels will say what is wrong.
+            with suppress(FileError):
+                times = pd.Series(read_index(image).timestamps)
+                X.loc[frames.index, "timestamp"] = times.reindex(frames).to_numpy()
+    return X

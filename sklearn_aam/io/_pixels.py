@@ -19,7 +19,7 @@ def read_image(
     Parameters
     ----------
     image : path-like or ndarray
-        An image file, a video, or pixels: grey, RGB or RGBA; 8 to 16 bits, or floats up to 1 or 255.
+        An image file, a video, or grey, RGB or RGBA pixels (8 to 16 bits, or floats to 1 or 255).
     color : bool, default=False
         Whether to return RGB. Otherwise a file gives grey, and an array keeps its colours.
     frame : int, optional

@@ -11,7 +11,6 @@ from ..limits import MAX_LANDMARKS, MAX_SHAPE_BYTES
 from ._images import read_image_size
 from .files import IMAGE_SUFFIXES, StrPath, read_text, reading
 
-SHAPE_SUFFIXES = (".pts", ".ljson", ".asf", ".tem", ".txt")
 _FIELD_BREAK = re.compile(r",?[\s;]+")
 
 
@@ -33,7 +32,10 @@ def read_shape(
         return check_shape(_parse_tem(lines) if suffix == ".tem" else parse_points(lines))
 
 
-read_landmarks = read_shape
+def format_pts(shape: np.ndarray) -> str:
+    """Return the text of a .pts file, whose pixels count from 1."""
+    points = "".join(f"{x!r} {y!r}\n" for x, y in (shape + 1.0).tolist())
+    return f"version: 1\nn_points: {len(shape)}\n{{\n{points}}}\n"
 
 
 def split_lines(text: str) -> list[str]:

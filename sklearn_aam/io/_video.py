@@ -44,7 +44,7 @@ def read_index(path: StrPath) -> VideoIndex:
 def iter_video(path: StrPath, numbers: Iterable[int], *, color: bool) -> Iterator[np.ndarray]:
     """Yield the upright pixels of the frames with these ascending numbers, until the video ends."""
     with _open(path) as (container, stream):
-        frames = enumerate(container.decode(stream))
+        frames: Iterator[tuple[int, Any]] = enumerate(container.decode(stream))
         at, to_pixels = -1, None
         for number in numbers:
             if number - at > _LONG_GAP:
@@ -152,7 +152,8 @@ def _scan_packets(path: str, container: Any, stream: Any) -> list[tuple[int, boo
     """Refuse a truncated video; return each frame's (pts, is_keyframe) if the packets tell."""
     codec = stream.codec_context.codec.canonical_name
     is_reliable = codec in _PACKET_PER_FRAME
-    marks, n_packets, ends = [], 0, {}
+    marks, n_packets = [], 0
+    ends: dict[int, int] = {}  # of each stream, in its own ticks
     for packet in container.demux():
         if packet.size == 0:
             continue
@@ -162,8 +163,8 @@ def _scan_packets(path: str, container: Any, stream: Any) -> list[tuple[int, boo
         if packet.stream_index != stream.index:
             continue
         if packet.is_corrupt:
-            declared = f" of {stream.frames}" if stream.frames else ""
-            raise FileError(path, f"is cut short or damaged after {n_packets}{declared} frames.")
+            total = f" of {stream.frames}" if stream.frames else ""
+            raise FileError(path, f"is cut short or damaged after {n_packets}{total} frames.")
         n_packets += 1
         is_placeholder = codec == "mpeg4" and packet.size <= _MPEG4_PLACEHOLDER_BYTES
         is_reliable &= packet.pts is not None and not is_placeholder

@@ -1,11 +1,11 @@
-"""What every reader and writer shares: limits, listings, errors that name the file, safe writes."""
+"""What readers and writers share: limits, listings, errors that name the file, safe writes."""
 
 import os
 import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from ..exceptions import FileError
 
@@ -15,6 +15,11 @@ IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
     *(".pgm", ".ppm", ".pnm", ".jp2", ".avif", ".heic", ".heif"),
 )
+SHAPE_SUFFIXES = (".pts", ".ljson", ".asf", ".tem", ".txt")  # one face in a file
+ANNOTATION_SUFFIXES = (".tps", ".xml", ".json")
+SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet")
+LANDMARK_SUFFIXES = tuple(dict.fromkeys((*SHAPE_SUFFIXES, *ANNOTATION_SUFFIXES, *SHEET_SUFFIXES)))
+HIDDEN = (".", "~$", "__MACOSX")  # how the by-products of systems and editors begin
 _DIGITS = re.compile(r"(\d+)")
 
 
@@ -55,11 +60,6 @@ def read_text(path: StrPath, limit: int) -> str:
     return read_bytes(path, limit).decode("utf-8-sig")
 
 
-def is_hidden(name: str) -> bool:
-    """Tell whether a file or folder is an operating system's or an editor's by-product."""
-    return name.startswith((".", "~$", "__MACOSX"))
-
-
 def natural_key(name: str) -> list:
     """Return a sort key that puts `frame2` before `frame10`."""
     parts: list = _DIGITS.split(name)
@@ -69,28 +69,54 @@ def natural_key(name: str) -> list:
 
 def check_folder(folder: StrPath) -> Path:
     """Return the absolute path of a folder that exists."""
-    path = Path(folder).expanduser().absolute()
+    path = Path(os.path.abspath(folder))  # noqa: PTH100 (links keep the names that the user gave)
     if not path.is_dir():
         raise FileError(folder, "there is no such folder.")
     return path
 
 
-def list_files(folder: StrPath, suffixes: tuple[str, ...]) -> list[str]:
-    """Return the visible files with these endings, in any letter case, at any depth, in order."""
-    found, seen = [], set()
+def walk(folder: StrPath) -> Iterator[tuple[str, list[str]]]:
+    """Yield each visible folder of a tree, in natural order, with its visible files' names."""
 
     def refuse(error: OSError) -> None:
         raise FileError(error.filename, f"cannot be listed: {error.strerror}.")
 
+    seen = set()
     for parent, folders, names in os.walk(check_folder(folder), onerror=refuse, followlinks=True):
         if (real := os.path.realpath(parent)) in seen:  # a link back into the tree
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted((name for name in folders if not is_hidden(name)), key=natural_key)
-        wanted = [n for n in names if n.lower().endswith(suffixes) and not is_hidden(n)]
-        found += [f"{parent}{os.sep}{name}" for name in sorted(wanted, key=natural_key)]
-    return found
+        folders[:] = sorted((f for f in folders if not f.startswith(HIDDEN)), key=natural_key)
+        yield parent, [name for name in names if not name.startswith(HIDDEN)]
+
+
+def list_files(folder: StrPath, suffixes: tuple[str, ...]) -> list[str]:
+    """Return the visible files with these endings, in any letter case, at any depth, in order."""
+    return [
+        f"{parent}{os.sep}{name}"
+        for parent, names in walk(folder)
+        for name in sorted((n for n in names if n.lower().endswith(suffixes)), key=natural_key)
+    ]
+
+
+def resolve(name: str, beside: StrPath) -> str:
+    """Return the absolute path that `name` stands for within the file `beside`."""
+    if PureWindowsPath(name).drive:
+        return name
+    return os.path.normpath(Path(beside).absolute().parent / name.replace("\\", "/"))
+
+
+def check_vacant(path: StrPath, *, overwrite: bool) -> None:
+    """Refuse to write where a file already is, unless told to."""
+    if not overwrite and os.path.lexists(path):
+        raise FileError(path, "already exists; choose another name, or pass overwrite=True.")
+
+
+def write_text(path: StrPath, text: str, *, overwrite: bool) -> None:
+    """Write a UTF-8 file, whole or not at all."""
+    with writing(path, overwrite=overwrite) as scratch:
+        scratch.write_bytes(text.encode())
 
 
 @contextmanager
@@ -104,9 +130,8 @@ def writing(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
     overwrite : bool
         Whether a file that is already there may be replaced.
     """
-    target = Path(path).expanduser()
-    if target.exists() and not overwrite:
-        raise FileError(path, "already exists; choose another name, or pass overwrite=True.")
+    check_vacant(path, overwrite=overwrite)
+    target = Path(path)
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,173 @@
+import tracemalloc
+
+import av
+import numpy as np
+import pandas as pd
+import pytest
+
+from sklearn_aam import io
+from sklearn_aam.exceptions import FileError
+from sklearn_aam.frames import get_sources
+
+X264 = {"x264-params": "keyint=30:min-keyint=30:scenecut=0:b-adapt=0"}
+OPEN_GOP = {"x264-params": X264["x264-params"] + ":open-gop=1"}
+VIDEOS = {
+    "h264.mp4": {"codec": "libx264", "options": X264},
+    "open_gop.mp4": {"codec": "libx264", "options": OPEN_GOP},
+    "h264.mkv": {"codec": "libx264", "options": OPEN_GOP},
+    "h264.avi": {"codec": "libx264", "options": X264},
+    "h264.mts": {"codec": "libx264", "options": X264},
+    "ten_bits.mov": {"codec": "libx264", "options": X264, "pix_fmt": "yuv420p10le"},
+    "xvid.avi": {"max_b_frames": 2},
+    "mpeg2.mpg": {"codec": "mpeg2video", "max_b_frames": 2},
+    "mjpeg.avi": {"codec": "mjpeg", "pix_fmt": "yuvj420p"},
+    "vp8.webm": {"codec": "libvpx", "gop_size": 40},
+    "with: colon.wmv": {"codec": "wmv2"},
+}
+
+
+def shown_number(pixels):
+    return int((pixels[8::16, 8::16].ravel() > 100) @ (1 << np.arange(12)))
+
+
+def read_numbers(path, frames):
+    X = pd.DataFrame({"image": str(path), "frame": frames})
+    return [(position, shown_number(p)) for position, p in io.iter_images(get_sources(X))]
+
+
+@pytest.mark.parametrize("name", VIDEOS)
+def test_every_row_gets_its_own_frame(tmp_path, write_video, name):
+    path = write_video(tmp_path / name, 330, **VIDEOS[name])
+    X = io.read_frames(path)
+    assert X["frame"].tolist() == list(range(330))
+    np.testing.assert_allclose(X["timestamp"], X["frame"] / 25, atol=1e-3)
+    assert read_numbers(path, range(330)) == list(enumerate(range(330)))
+    shuffled = [329, 89, 3, 240, 89, 90, 241, 160]
+    assert sorted(read_numbers(path, shuffled)) == list(enumerate(shuffled))
+    for frame in [*range(115, 125), 299, 300, 329]:
+        assert shown_number(io.read_image(path, frame=frame)) == frame
+    with pytest.raises(FileError, match="has 330 frames, but row 1 asks for frame 330"):
+        read_numbers(path, [0, 330])
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "h264.mts", "xvid.avi"])
+def test_a_late_frame_is_reached_without_decoding_from_the_start(
+    tmp_path, write_video, monkeypatch, name
+):
+    path = write_video(tmp_path / name, 600, **VIDEOS[name])
+    decoded, open_video = [], av.open
+
+    class Counting:
+        def __init__(self, *arguments, **options):
+            self.container = open_video(*arguments, **options)
+
+        def __getattr__(self, name):
+            return getattr(self.container, name)
+
+        def __enter__(self):
+            return self
+
+        def __exit__(self, *_):
+            self.container.close()
+
+        def decode(self, stream):
+            return (decoded.append(1) or frame for frame in self.container.decode(stream))
+
+    monkeypatch.setattr(av, "open", Counting)
+    assert len(io.read_frames(path)) == 600
+    assert read_numbers(path, [580]) == [(0, 580)]
+    assert 0 < len(decoded) < 100
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "dropped.avi"])
+def test_a_variable_frame_rate_gives_the_containers_timestamps(tmp_path, write_video, name):
+    pts = [0, 1, 2, 7, 8, 20, 21, 22, 30]
+    X = io.read_frames(write_video(tmp_path / name, len(pts), pts=pts, **VIDEOS.get(name, {})))
+    np.testing.assert_allclose(X["timestamp"], np.array(pts) / 25)
+
+
+def test_frames_that_an_editor_trimmed_are_not_counted(tmp_path, write_video):
+    path = write_video(tmp_path / "a.mp4", 200, pts=range(-40, 160), **VIDEOS["h264.mp4"])
+    assert len(io.read_frames(path)) == 160
+    assert read_numbers(path, [0, 159]) == [(0, 40), (1, 199)]
+
+
+@pytest.mark.parametrize(
+    ("matrix", "store"),
+    [
+        ((0, 1, -1, 0), np.rot90),  # a phone held upright
+        ((0, -1, 1, 0), lambda a: np.rot90(a, -1)),
+        ((-1, 0, 0, -1), lambda a: np.rot90(a, 2)),
+        ((-1, 0, 0, 1), np.fliplr),
+        ((0, 1, 1, 0), np.transpose),
+    ],
+)
+def test_a_video_is_turned_as_its_matrix_says(tmp_path, write_video, matrix, store):
+    upright = np.add.outer(3 * np.arange(48), np.arange(64)).astype(np.uint8)
+    a, b, c, d = (value << 16 for value in matrix)
+    matrix = [a, b, 0, c, d, 0, 0, 0, 1 << 30]
+    path = write_video(tmp_path / "a.mov", [store(upright)] * 2, matrix=matrix)
+    for color in (False, True):
+        pixels = io.read_image(path, frame=1, color=color)
+        assert pixels.flags.c_contiguous
+        assert np.abs(np.atleast_3d(pixels) - upright[..., None].astype(int)).mean() < 2
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"codec": "ffv1"},
+        {"codec": "ffv1", "pix_fmt": "yuv420p10le"},
+        {"codec": "ffv1", "pix_fmt": "bgr0"},
+        {"codec": "ffv1", "pix_fmt": "gray"},
+        {"codec": "mjpeg", "pix_fmt": "yuvj420p"},
+    ],
+)
+def test_video_gives_the_grey_of_a_photograph(tmp_path, write_video, settings):
+    ramp = np.tile(np.linspace(0, 255, 70), (50, 1))
+    rgb = np.dstack([ramp, 0.9 * ramp, 0.8 * ramp]).astype(np.uint8)
+    pixels = io.read_image(write_video(tmp_path / "a.mkv", [rgb], **settings), frame=0)
+    assert pixels.flags.writeable
+    assert np.abs(pixels - rgb @ [0.299, 0.587, 0.114]).mean() < 1
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "h264.mkv", "xvid.avi"])
+@pytest.mark.parametrize("at_a_packet", [False, True])
+def test_a_truncated_video_gives_both_counts(tmp_path, write_video, name, at_a_packet):
+    muxer = {"movflags": "faststart"} if name.endswith("mp4") else None
+    path = write_video(tmp_path / name, 100, muxer=muxer, **VIDEOS[name])
+    with av.open(path) as container:
+        packet = list(container.demux())[59]
+    path.write_bytes(path.read_bytes()[: packet.pos + packet.size - 3 * (not at_a_packet)])
+    with pytest.raises(FileError, match=rf"{name}: is cut short.* (59|60) of 100 frames"):
+        io.read_frames(path)
+    with pytest.raises(FileError, match=name):
+        read_numbers(path, range(100))
+
+
+def test_a_replaced_video_is_indexed_again(tmp_path, write_video):
+    assert len(io.read_frames(write_video(tmp_path / "a.avi", 5))) == 5
+    assert len(io.read_frames(write_video(tmp_path / "a.avi", 9))) == 9
+
+
+def test_pixels_are_not_kept(tmp_path, write_video):
+    sources = get_sources(io.read_frames(write_video(tmp_path / "a.avi", 2000)))
+    tracemalloc.start()
+    total = sum(pixels.nbytes for _, pixels in io.iter_images(sources))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < total / 10
+
+
+def test_a_sheet_of_videos_stands_for_their_frames(tmp_path, write, write_video):
+    write_video(tmp_path / "a.mp4", 3, pts=[0, 1, 5])
+    X = io.read_frames(write(tmp_path / "a.csv", "video,frame,subject\na.mp4,,007\na.mp4,2,008\n"))
+    assert X["frame"].tolist() == [0, 1, 2, 2]
+    assert X["timestamp"].tolist() == [0, 0.04, 0.2, 0.2]
+    assert X["subject"].tolist() == ["007", "007", "007", "008"]
+
+
+@pytest.mark.parametrize("text", ["", "not a video"])
+def test_a_file_that_is_no_video_is_named(tmp_path, write, text):
+    with pytest.raises(FileError, match=r"a\.mp4"):
+        io.read_frames(write(tmp_path / "a.mp4", text))

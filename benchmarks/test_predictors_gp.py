@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 
 def draw(n_rows, n_features, n_outputs):
-    """Return training and test rows of noisy draws from an RBF process, by random Fourier features."""
+    """Return training and test rows of a noisy RBF process, drawn by random Fourier features."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n_rows + N_TEST, n_features))
     waves = rng.normal(size=(n_features, 2000)) / (1.5 * np.sqrt(n_features))

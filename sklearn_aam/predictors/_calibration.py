@@ -1,9 +1,12 @@
 """Platt scaling on held-out blocks of rows."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
+
+from ._linalg import cholesky, solve
 
 N_BLOCKS = 5
+_BINS_PER_STD = 100
 
 
 def split_blocks(present: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
@@ -32,33 +35,38 @@ def calibrate(scores: np.ndarray, present: np.ndarray) -> np.ndarray:
     n_present = present.sum()
     # Platt's targets keep the slope finite when the classes are separated.
     targets = np.where(present, 1 - 1 / (n_present + 2), 1 / (len(present) - n_present + 2))
-    design = np.stack([scores, np.ones(len(scores))])
-    centred, centred_loss = _fit_logistic(design[:1], targets)
-    shifted, shifted_loss = _fit_logistic(design, targets)
-    slope, offset = shifted
-    if slope <= 0:  # the scores say nothing about new rows, so give the base rate
-        slope, offset = 1e-6, np.log(targets.mean() / (1 - targets.mean()))
-        shifted_loss = _loss(slope * scores + offset, targets)
+    # Narrow bins make the cost of the fit independent of the number of rows.
+    spread = np.arcsinh((scores - scores.mean()) / (scores.std() or 1))
+    bins = (_BINS_PER_STD * (spread - spread.min())).astype(int)
+    counts, sums, hits = (np.bincount(bins, values) for values in (None, scores, targets))
+    design = np.stack([sums / np.maximum(counts, 1), np.ones(len(counts))])
+    base_rate = np.array([1e-6, logit(targets.mean())])
+    centred, centred_loss = _fit_logistic(design[:1], hits, counts, np.zeros(1))
+    shifted, shifted_loss = _fit_logistic(design, hits, counts, base_rate)
+    if shifted[0] <= 0:  # the scores say nothing about new rows
+        shifted, shifted_loss = base_rate, _loss(base_rate @ design, hits, counts)
     if centred[0] > 0 and centred_loss - shifted_loss < np.log(len(scores)) / 2:
-        slope, offset = centred[0], 0
-    return np.array([slope, offset])
+        return np.append(centred, 0)
+    return shifted
 
 
-def _loss(log_odds: np.ndarray, targets: np.ndarray) -> float:
-    softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
-    return softplus.sum() - targets @ log_odds
+def _loss(log_odds: np.ndarray, hits: np.ndarray, counts: np.ndarray) -> float:
+    return counts @ np.logaddexp(0, log_odds) - hits @ log_odds
 
 
-def _fit_logistic(design: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, float]:
-    params = np.zeros(len(design))
-    loss = len(targets) * np.log(2)
+def _fit_logistic(
+    design: np.ndarray, hits: np.ndarray, counts: np.ndarray, params: np.ndarray
+) -> tuple[np.ndarray, float]:
+    loss, ridge = _loss(params @ design, hits, counts), 1e-9 * np.eye(len(params))
     for _ in range(50):
         proba = expit(params @ design)
-        descent = design @ (targets - proba)
-        step = np.linalg.lstsq((design * (proba * (1 - proba))) @ design.T, descent)[0]
-        if descent @ step < 1e-8:
+        descent = design @ (hits - counts * proba)
+        step = solve(
+            cholesky((design * (counts * proba * (1 - proba))) @ design.T + ridge), descent
+        )
+        if descent @ step < 1e-6:
             break
-        while (trial := _loss((params + step) @ design, targets)) > loss + 1e-9 * loss:
+        while (trial := _loss((params + step) @ design, hits, counts)) > loss + 1e-9 * loss:
             step /= 2
         params, loss = params + step, trial
     return params, loss

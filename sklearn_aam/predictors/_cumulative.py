@@ -57,9 +57,9 @@ class Likelihood:
         lower, upper = point.ratios * self.weights
         return np.concatenate([self._per_threshold(lower, -upper), self.Z.gather(upper - lower)])
 
-    def hessian(self, point: Point, *, convex: bool = False, dtype: type = float) -> np.ndarray:
-        """Return the Hessian of the loss; with `convex`, one that is never indefinite."""
-        hessian, lower, upper = self._start_hessian(point, convex, dtype)
+    def hessian(self, point: Point, *, dtype: type = float) -> np.ndarray:
+        """Return the Hessian of the loss."""
+        hessian, lower, upper = self._start_hessian(point, dtype)
         k, latent = self.n_thresholds, lower + upper
         # Rows far inside their level have next to no curvature.
         curved = np.flatnonzero(np.abs(latent) > 1e3 * np.finfo(dtype).eps * np.abs(latent).mean())
@@ -69,7 +69,7 @@ class Likelihood:
             cross: np.ndarray = np.zeros((k + 2, len(Z)), dtype)
             cross[self._edges[:, rows], np.arange(len(Z))] = lower[rows], upper[rows]
             hessian[:k, k:] -= cross[1:-1] @ Z
-            if convex or self.link.is_log_concave:
+            if self.link.is_log_concave:
                 Z *= np.sqrt(np.abs(latent[rows, None]), dtype=dtype)  # symmetric: half the work
                 hessian[k:, k:] += Z.T @ Z
             else:
@@ -83,7 +83,7 @@ class Likelihood:
         A row's curvature depends on its latent value alone. So the Hessian is exact along that
         direction, and a multiple of the covariance across it.
         """
-        hessian, lower, upper = self._start_hessian(point, True, float)
+        hessian, lower, upper = self._start_hessian(point, float)
         k, total = self.n_thresholds, lower.sum() + upper.sum()
         hessian[k:, k:] = total * self.Z.covariance
         along = self.Z.covariance @ point.params[k:]
@@ -98,20 +98,14 @@ class Likelihood:
         return hessian
 
     def _start_hessian(
-        self, point: Point, convex: bool, dtype: type
+        self, point: Point, dtype: type
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return a Hessian with only the thresholds' block, and each row's curvature at its bounds.
-
-        With `convex`, a link that is not log-concave gives the outer product of the gradient.
-        """
+        """Return a Hessian with only the thresholds' block, and each row's curvature by bound."""
         weighted = point.ratios * self.weights
         both = weighted[0] * point.ratios[1]
-        if convex and not self.link.is_log_concave:
-            lower, upper = weighted * point.ratios
-        else:
-            slopes = self.link.log_slope(point.bounds)
-            lower = weighted[0] * (point.ratios[0] + slopes[0])
-            upper = weighted[1] * (point.ratios[1] - slopes[1])
+        slopes = self.link.log_slope(point.bounds)
+        lower = weighted[0] * (point.ratios[0] + slopes[0])
+        upper = weighted[1] * (point.ratios[1] - slopes[1])
         k, size = self.n_thresholds, len(point.params)
         hessian: np.ndarray = np.zeros((size, size), dtype)
         diagonal = np.arange(k)
@@ -152,7 +146,8 @@ def maximize(
     if start is None or np.isinf((point := likelihood.at(start)).loss):
         point = likelihood.at(likelihood.start(), np.zeros(len(likelihood.codes)))
     gradient = likelihood.gradient(point) + ridge * point.params
-    inverse = _InverseHessian(likelihood, ridge + 1e-12 * total, point)
+    may_sketch = start is None and likelihood.Z.is_standardized and likelihood.link.is_log_concave
+    inverse = _InverseHessian(likelihood, ridge + 1e-12 * total, point, may_sketch)
     previous, length = np.inf, 1.0
     for n_iter in range(1, max_iter + 1):
         step = -inverse.times(gradient)
@@ -164,7 +159,7 @@ def maximize(
         if decrement <= tol * total:
             loss = point.loss - decrement / 2 - ridge @ (step * (point.params + step / 2))
             return Solution(point.params + step, loss, n_iter, True, step)
-        if n_iter == 1 and start is None and inverse.is_sketch and penalty < 0.01 * total:
+        if n_iter == 1 and inverse.is_sketch and penalty < 0.01 * total:
             # At zero coefficients the latent variance counts as noise, which shrinks the whole
             # scale by about √(1 - R²). The decrement for each row estimates R².
             stretch = (1 - min(decrement / total, 0.8)) ** -0.5
@@ -199,13 +194,15 @@ class _InverseHessian:
     It starts as a sketch, then becomes a full one in float32, and in float64 if that is too coarse.
     """
 
-    def __init__(self, likelihood: Likelihood, ridge: np.ndarray, point: Point) -> None:
+    def __init__(
+        self, likelihood: Likelihood, ridge: np.ndarray, point: Point, may_sketch: bool
+    ) -> None:
         self.likelihood, self.ridge = likelihood, ridge
         n_rows, n_columns = likelihood.Z.shape
         self.is_single = n_rows * n_columns**2 > _SMALL_WORK
-        self.is_sketch = self.is_single and likelihood.Z.is_centred
+        self.is_sketch = self.is_single and may_sketch
         # A full Hessian costs about this many steps.
-        self.patience = 2 + n_columns // 100 + 4 * (not likelihood.link.is_log_concave)
+        self.patience = 2 + n_columns // 100
         self._refresh(point)
 
     def review(self, point: Point, decrement: float, ratio: float, was_cut: bool) -> bool:
@@ -226,8 +223,11 @@ class _InverseHessian:
             hessian = self.likelihood.sketch_hessian(point)
         else:
             dtype = np.float32 if self.is_single else np.float64
-            hessian = self.likelihood.hessian(point, convex=True, dtype=dtype)
+            hessian = self.likelihood.hessian(point, dtype=dtype)
         hessian.flat[:: len(hessian) + 1] += self.ridge
+        if not self.likelihood.link.is_log_concave:  # go downhill where the curvature is negative
+            values, vectors = np.linalg.eigh(hessian)
+            hessian = (vectors * np.abs(values)) @ vectors.T
         self.factor = cholesky(hessian)
         if self.is_single and not is_well_conditioned(hessian, self.factor):
             self.is_single = self.is_sketch = False

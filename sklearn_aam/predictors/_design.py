@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ._linalg import chunks, probe
+from ._linalg import cholesky, chunks, probe
 
 
 class Design:
@@ -15,7 +15,7 @@ class Design:
         self, X: np.ndarray, mean: np.ndarray | None = None, scale: np.ndarray | None = None
     ) -> None:
         self.shape = X.shape
-        self.is_centred = mean is not None
+        self.is_standardized = mean is not None
         self.mean = np.zeros(X.shape[1]) if mean is None else mean
         self.scale = np.ones(X.shape[1]) if scale is None else scale
         self._values, self._offset = X, self.mean  # `_values - _offset` is `X - mean`
@@ -64,14 +64,21 @@ class Design:
     def covariance(self) -> np.ndarray:
         """The covariance of the columns, roughly; the identity if a sample finds no correlation."""
         n_rows, n_columns = self.shape
-        sample = self.rows(slice(None, None, max(n_rows // 256, 1)))
+        identity = np.eye(n_columns)
+        sample = self.rows(slice(None, None, n_rows // (100 + 3 * n_columns) or 1))
         gram = sample.T @ sample / len(sample)
-        if np.sum((gram - np.eye(n_columns)) ** 2) < 1.5 * n_columns * (n_columns + 1) / len(
-            sample
+        chance = n_columns * (n_columns + 1) / len(sample)
+        # The pivots reveal a single collinear set, which the sum would miss.
+        if (
+            np.sum((gram - identity) ** 2) < 1.5 * chance
+            and cholesky(gram + 1e-9 * identity).diagonal().min() > 0.5
         ):
-            return np.eye(n_columns)
-        parts = (self.rows(rows, np.float32) for rows in chunks(n_rows))
-        return sum(part.T @ part for part in parts) / np.float64(n_rows)
+            return identity
+        covariance = np.zeros_like(gram)
+        for rows in chunks(n_rows):
+            part = self.rows(rows, np.float32)
+            covariance += part.T @ part
+        return covariance / n_rows
 
 
 def _count_copies(X: np.ndarray, scale: np.ndarray) -> np.ndarray:

@@ -169,7 +169,7 @@ class GPIntensityRegressor(RegressorMixin, Predictor):
     def predict_left_out(
         self, X: Any, y: Any, groups: Any = None, *, return_std: bool = False
     ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
-        """Predict each training row from the labels of the other rows, or other `groups`, in closed form.
+        """Predict each training row from the other rows, or other `groups`, in closed form.
 
         The means equal those of refitting at the fitted hyperparameters. These have seen every
         training label, so fix them or cross-validate where three numbers are too much of a leak.

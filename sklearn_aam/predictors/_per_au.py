@@ -106,7 +106,7 @@ class PerAU(MetaEstimatorMixin, Predictor):
             for rows, labels in tasks.values()
         )
         by_column = dict(zip(tasks, fitted, strict=True))
-        self.estimators_ = [by_column.get(column) for column in range(usable.shape[1])]
+        self.estimators_: list[Any] = [by_column.get(column) for column in range(usable.shape[1])]
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -5,6 +5,7 @@ squares on the active rows, those inside the margin, so the Hessian changes only
 enter or leave. Keeping it from one step, fold, AU and cost to the next saves most of the work.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,8 @@ from scipy.linalg import get_blas_funcs
 from ._linalg import cholesky, chunks, is_well_conditioned, solve, take_rows
 
 _NEAR = 0.5  # rows up to this far outside the margin are watched too
-_PILOT_STEP = 4
-_SMALL_WORK = 1e8  # rows times columns squared, up to which float64 is cheap
+_SAMPLE_ROWS_PER_COLUMN = 10
+_SMALL_WORK = 1e7  # rows times columns squared, up to which float64 is cheap
 
 
 class Problem(NamedTuple):
@@ -46,9 +47,6 @@ class Solver:
 
     def __init__(self, X: np.ndarray, n_parts: int, *, tol: float, max_iter: int) -> None:
         self.source, self.n_parts, self.tol, self.max_iter = X, n_parts, tol, max_iter
-        self.pilot = None
-        if len(X) > max(5 * _PILOT_STEP * X.shape[1], 5000):
-            self.pilot = Solver(X[::_PILOT_STEP], 1, tol=1e-2, max_iter=max_iter)
         self._load(np.float32 if X.size * X.shape[1] > _SMALL_WORK else np.float64)
 
     def solve(self, problem: Problem, start: Fit | None = None) -> Fit:
@@ -86,25 +84,38 @@ class Solver:
         self.X: np.ndarray = np.empty((n_rows, size), dtype)
         self.X[:, :-1], self.X[:, -1] = self.source, 1
         self.grams: np.ndarray = np.zeros((self.n_parts, size, size), dtype)  # upper triangles
+        self.peaks = np.zeros((self.n_parts, size))  # the largest diagonals since a fresh start
         self.members = np.full(n_rows, -1)  # the part in whose Gram matrix each row is
 
+    @cached_property
+    def _moments(self) -> np.ndarray:
+        """The mean outer product of a sample of the rows."""
+        sample = np.ascontiguousarray(
+            self.X[:: len(self.X) // (_SAMPLE_ROWS_PER_COLUMN * self.X.shape[1]) or 1]
+        )
+        return (sample.T @ sample).astype(float) / len(sample)
+
     def _guess(self, problem: Problem) -> Fit:
-        """Return a start: zero or, if there are many rows, one from the solution for a sample."""
-        if self.pilot is None:
-            return Fit(np.zeros(self.X.shape[1]), np.zeros(len(self.X)))
-        costs, signs = problem.row_costs(), problem.signs
-        parts = np.minimum(problem.parts[::_PILOT_STEP], 0)
-        sample = Problem(signs[::_PILOT_STEP], parts, costs.mean(keepdims=True))
-        w = self.pilot.solve(sample).w
-        scores = _times(self.X, w)
-        # Steps with the sample's Hessian settle the active rows before the full one is built.
-        factor = cholesky(self.pilot._hessian(_PILOT_STEP * sample.costs))
-        for _ in range(3):
+        """Return a start with about the right active rows, by conjugate gradients if that pays."""
+        costs, signs, size = problem.row_costs(), problem.signs, self.X.shape[1]
+        w, scores, step = np.zeros(size), np.zeros(len(self.X)), np.zeros(size)
+        if self.X.size * size <= _SMALL_WORK or len(self.X) < 2 * size:
+            return Fit(w, scores)
+        factor = cholesky(costs.sum() / 2 * self._moments + np.eye(size))
+        last, last_norm, active = np.zeros(size), np.inf, costs > 0
+        for n_steps in range(20):
             slack = 1 - signs * scores
-            step = solve(factor, _times(self.X.T, 2 * costs * signs * np.maximum(slack, 0)) - w)
+            descent = _times(self.X.T, 2 * costs * signs * np.maximum(slack, 0)) - w
+            scaled = solve(factor, descent)
+            step = scaled + max(scaled @ (descent - last) / (last_norm or 1), 0) * step
             move = _times(self.X, step)
             length = _search_line(w, step, slack, signs * move, costs)
             w, scores = w + length * step, scores + length * move
+            last, last_norm = descent, scaled @ descent
+            was_active, active = active, signs * scores < 1
+            # Stop once a step costs more than moving its rows in or out of a Gram matrix would.
+            if n_steps > 2 and np.sum(active != was_active) * size < 15 * len(self.X):
+                break
         return Fit(w, scores)
 
     def _descend(self, problem: Problem, rows: np.ndarray, start: Fit) -> Fit:
@@ -116,7 +127,7 @@ class Solver:
             n_iter += 1
             active, members = slack > 0, np.full(len(self.X), -1)
             members[rows] = np.where(active, parts, -1)
-            self._update(members)
+            self._update(members, problem.costs)
             hessian = self._hessian(problem.costs)
             factor = cholesky(hessian)
             if X.dtype == np.float32 and not is_well_conditioned(hessian, factor):
@@ -135,25 +146,32 @@ class Solver:
             return Fit(w, _times(self.X, w), n_iter, converged)
         return Fit(w, signs * (1 - slack), n_iter, converged)
 
-    def _update(self, members: np.ndarray) -> None:
+    def _update(self, members: np.ndarray, costs: np.ndarray) -> None:
         """Bring the Gram matrices to new members, by differences or afresh, whichever is less."""
         changed = np.flatnonzero(members != self.members)
-        syrk = get_blas_funcs("syrk", (self.X,))
-        for part, gram in enumerate(self.grams):
+        precision = np.sqrt(np.finfo(self.X.dtype).eps)
+        for part, (gram, peaks) in enumerate(zip(self.grams, self.peaks, strict=True)):
             entering = changed[members[changed] == part]
             leaving = changed[self.members[changed] == part]
-            if len(entering) + len(leaving) > np.count_nonzero(members == part):
-                gram[:], entering, leaving = 0, np.flatnonzero(members == part), leaving[:0]
-            for sign, rows in [(1, entering), (-1, leaving)]:
-                for chunk in chunks(len(rows)):
-                    syrk(
-                        sign, self.X[rows[chunk]].T, beta=1, c=gram.T, lower=True, overwrite_c=True
-                    )
+            if len(entering) + len(leaving) <= np.count_nonzero(members == part):
+                self._add(gram, entering, 1)
+                np.maximum(peaks, gram.diagonal(), out=peaks)
+                self._add(gram, leaving, -1)
+                # Rounding errors of large rows that have left must not swamp what remains.
+                if (costs[part] * (precision * peaks - gram.diagonal()) < 1).all():
+                    continue
+            gram[:] = peaks[:] = 0
+            self._add(gram, np.flatnonzero(members == part), 1)
         self.members = members
+
+    def _add(self, gram: np.ndarray, rows: np.ndarray, sign: int) -> None:
+        syrk = get_blas_funcs("syrk", (gram,))
+        for chunk in chunks(len(rows)):
+            syrk(sign, self.X[rows[chunk]].T, beta=1, c=gram.T, lower=True, overwrite_c=True)
 
     def _hessian(self, costs: np.ndarray) -> np.ndarray:
         hessian = np.tensordot((2 * costs).astype(self.X.dtype), self.grams, axes=1)
-        np.fill_diagonal(hessian, np.abs(hessian.diagonal()) + 1)
+        np.fill_diagonal(hessian, hessian.diagonal() + 1)
         return hessian
 
 

@@ -91,6 +91,20 @@ def test_separation_is_finite_with_the_penalty_and_warns_without(y, link):
         OrdinalCLM(link, alpha=0).fit(X, y)
 
 
+def test_a_signal_between_two_nearly_equal_columns_is_found(draw_ordinal):
+    X, y = draw_ordinal(3000, 40)
+    hidden = np.column_stack([X[:, :-1], X[:, 0] + 1e-5 * X[:, -1]])
+    expected = OrdinalCLM(alpha=0).fit(X, y).log_likelihood_
+    assert OrdinalCLM(alpha=0).fit(hidden, y).log_likelihood_ == pytest.approx(expected, abs=1e-3)
+
+
+def test_one_separated_category_in_a_large_table_warns(draw_ordinal):
+    X, y = draw_ordinal(5000, 20)
+    X[:, 0] = (y == 3) & (np.arange(len(y)) < 20)
+    with pytest.warns(ConvergenceWarning, match="separate"):
+        OrdinalCLM(alpha=0).fit(X, y)
+
+
 def test_too_few_steps_warn(draw_ordinal):
     with pytest.warns(ConvergenceWarning, match="stopped after 1 steps"):
         OrdinalCLM(max_iter=1).fit(*draw_ordinal(100, 2))

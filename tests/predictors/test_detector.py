@@ -30,7 +30,7 @@ def test_matches_linear_svc(shape, class_weight, draw_ordinal):
     assert_allclose(model.intercept_, reference.intercept_, atol=1e-4)
 
 
-@pytest.mark.parametrize("case", ["scaled", "shifted", "collinear", "separable"])
+@pytest.mark.parametrize("case", ["scaled", "shifted", "collinear", "separable", "outliers"])
 def test_hard_problems_reach_the_minimum(case, draw_ordinal):
     X, y = draw_ordinal(6000, 140, n_levels=2)
     if case == "separable":
@@ -38,6 +38,7 @@ def test_hard_problems_reach_the_minimum(case, draw_ordinal):
     X = {
         "scaled": X * np.r_[1e6, np.ones(139)],
         "shifted": X + 300,
+        "outliers": np.exp(3 * X.clip(-5, 5)),
         "collinear": X.cumsum(axis=1) * 50,
     }.get(case, X)
     model = AUDetector().fit(X, y)

@@ -156,7 +156,9 @@ def maximize(
         if is_far and inverse.review(point, decrement / total, decrement / previous, length < 1):
             step = -inverse.times(gradient)
             decrement = -gradient @ step
-        if decrement <= tol * total:
+        # A sketch converges at a steady rate, which tells what the last step will leave.
+        left = max(decrement / previous, 1 / 30) if inverse.is_sketch and inverse.age else 1
+        if left * decrement <= tol * total:
             loss = point.loss - decrement / 2 - ridge @ (step * (point.params + step / 2))
             return Solution(point.params + step, loss, n_iter, True, step)
         if n_iter == 1 and inverse.is_sketch and penalty < 0.01 * total:

@@ -9,6 +9,7 @@ from . import io as io
 from . import limits as limits
 from . import metrics as metrics
 from . import model_selection as model_selection
+from . import plotting as plotting
 from . import schemes as schemes
 from .features import AUEvidence as AUEvidence
 from .features import CanonicalAppearance as CanonicalAppearance
@@ -20,6 +21,10 @@ from .features import SimilarityNormalizedShape as SimilarityNormalizedShape
 from .features import TemporalContext as TemporalContext
 from .fitting import AAMFitter as AAMFitter
 from .fitting import suggest_frames as suggest_frames
+from .persistence import load as load
+from .persistence import save as save
+from .pipelines import make_au_pipeline as make_au_pipeline
+from .pipelines import predict_frames as predict_frames
 from .predictors import AUDetector as AUDetector
 from .predictors import GPIntensityRegressor as GPIntensityRegressor
 from .predictors import GPOrdinalClassifier as GPOrdinalClassifier

@@ -8,3 +8,4 @@ MAX_SHAPE_BYTES = 16 * 2**20  # a file of one frame's landmarks or codes
 MAX_MODEL_BYTES = 4 * 2**30  # a saved model, unpacked
 MAX_TEXTURE_PIXELS = 4_000_000
 MAX_INFERENCE_TERMS = 5_000  # in the covariance matrix or the tests of an ordinal model
+MAX_EVIDENCE_FEATURES = 12_000  # of an AUEvidence, whose memory grows with their square

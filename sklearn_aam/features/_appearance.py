@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._parameters import check_option
 from ..aam.appearance import normalize_texture
-from ..frames import check_frames, get_landmarks
+from ..frames import check_frames, get_landmarks, get_training_shapes
 from ..geometry.mesh import Mesh
 from ..geometry.procrustes import (
     fit_similarity,
@@ -21,7 +21,7 @@ from ..geometry.procrustes import (
     to_points,
 )
 from ..limits import MAX_TEXTURE_PIXELS
-from ._base import FeatureStep, get_training_shapes
+from ._base import FeatureStep
 from ._pixels import describe_frames
 
 

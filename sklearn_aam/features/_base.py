@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from ..exceptions import InputError
-from ..frames import get_landmarks
+from ..frames import spread_evenly as spread_evenly
 
 
 class FeatureStep(TransformerMixin, BaseEstimator):
@@ -37,17 +36,3 @@ class FeatureStep(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = []
         return tags
-
-
-def get_training_shapes(X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Return the positions of the rows that have landmarks, and their shapes."""
-    shapes = get_landmarks(X)
-    rows = np.flatnonzero(~np.isnan(shapes[:, 0, 0]))
-    if len(rows) == 0:
-        raise InputError("No row of X has landmarks: none is annotated, or every fit failed.")
-    return rows, shapes[rows]
-
-
-def spread_evenly(n_rows: int, n_wanted: int) -> np.ndarray:
-    """Return at most `n_wanted` positions, at equal steps through `n_rows`."""
-    return np.linspace(0, n_rows - 1, min(n_rows, n_wanted)).round().astype(int)

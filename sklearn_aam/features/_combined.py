@@ -13,11 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 from ..aam.appearance import AppearanceModel
 from ..aam.subspace import Subspace
 from ..exceptions import InputError
-from ..frames import get_landmarks, with_landmarks
+from ..frames import get_landmarks, get_training_shapes, spread_evenly, with_landmarks
 from ..geometry.mesh import Mesh
 from ..geometry.procrustes import align
 from ._appearance import make_mesh, read_texture
-from ._base import FeatureStep, get_training_shapes, spread_evenly
+from ._base import FeatureStep
 from ._pixels import describe_frames
 
 _ENLARGEMENT = 1.8  # of a synthesised face over the mesh, so that reading it back blurs little

@@ -2,38 +2,29 @@
 
 import re
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array, eye_array
 from sklearn.base import clone
-from sklearn.linear_model import ridge_regression
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from ..exceptions import InputError
-from ..frames import check_frames, split_sequences
+from ..frames import check_frames, get_training_shapes, split_sequences, spread_evenly
+from ..limits import MAX_EVIDENCE_FEATURES
 from ..targets import check_targets, encode_levels
-from ._base import FeatureStep, get_training_shapes, spread_evenly
+from ._base import FeatureStep
 from ._gradients import CanonicalGradients
+from ._ridge import SubjectRidge, make_taper
 
 SIDES = ("right", "left")
 _N_FOLDS = 5
-_View = tuple[np.ndarray, np.ndarray]  # two lists of columns, whose mean a regression sees
-
-
-class _Sample(NamedTuple):
-    """The rows that are learnt from."""
-
-    rows: np.ndarray
-    features: np.ndarray
-    levels: np.ndarray
-    subjects: np.ndarray
-    whole: _View
 
 
 class AUEvidence(FeatureStep):
-    """One score for each AU: a ridge regression of its level on a feature step's columns.
+    """One score for each AU: a ridge regression of its level's root on a feature step's columns.
 
     `fit_transform` scores each training row with a model that has not seen its subject, so that a
     predictor further down learns how far to trust the scores of new people. It therefore differs
@@ -49,11 +40,11 @@ class AUEvidence(FeatureStep):
     step : transformer, default=None
         A feature step or a union of them. None is `CanonicalGradients()`, whose features are
         reduced as they are read, so that long video needs little memory.
-    alpha : float, default=2
+    alpha : float, default=1
         The penalty, relative to the mean variance of the features and to the number of rows.
-    between_subjects : float, default=1
-        The weight of differences between people, relative to those within a person. A low value
-        suits scores from which a `NeutralBaseline` is then subtracted.
+    between_subjects : float, default=0.5
+        How hard to ignore what sets people apart, relative to what varies within a person. A low
+        value suits scores from which a `NeutralBaseline` is then subtracted.
     per_side : bool, default=False
         Follow the columns `AU04`, ... with `AU04_right`, ... and `AU04_left`, ... It can be changed
         after `fit`.
@@ -66,8 +57,8 @@ class AUEvidence(FeatureStep):
         The fitted clone of `step`.
     coef_ : ndarray of shape (n_views, n_outputs, n_features)
         The weights for the whole face and, if the features are paired, for the right and the left.
-    feature_means_, level_means_ : ndarray
-        A score is `level_means_ + coef_ @ (features - feature_means_)`.
+    feature_means_, score_means_ : ndarray
+        A score is `score_means_ + coef_ @ (features - feature_means_)`.
     output_names_ : list of str
         The columns of y.
 
@@ -84,8 +75,8 @@ class AUEvidence(FeatureStep):
         self,
         step: Any = None,
         *,
-        alpha: float = 2.0,
-        between_subjects: float = 1.0,
+        alpha: float = 1.0,
+        between_subjects: float = 0.5,
         per_side: bool = False,
         max_samples: int = 10_000,
     ) -> None:
@@ -102,87 +93,69 @@ class AUEvidence(FeatureStep):
 
     def fit_transform(self, X: pd.DataFrame, y: Any) -> np.ndarray:
         """Fit, and score each row with a model that has not seen its subject."""
-        sample, folds = self._fit(X, y)
+        ridge, averaging, rows = self._fit(X, y)
+        folds = _assign_folds(X, rows)
         coef = np.repeat(self.coef_[None, : self._count_views()], folds.max() + 1, axis=0)
         for fold in range(len(coef)):
-            weights = self._regress(sample, folds[sample.rows] != fold, [sample.whole])[0]
+            weights = ridge.solve(folds[rows] != fold) @ averaging
             # An AU that only this fold's people show cannot be learnt without them.
             learnt = weights.any(axis=1)
             coef[fold, 0, learnt] = weights[learnt]
         return self._score(X, coef).reshape(len(X), len(coef), -1)[np.arange(len(X)), folds]
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
-        """Return the scores, in levels, of shape (n_frames, n_outputs) or three times as wide."""
+        """Return the scores, of shape (n_frames, n_outputs) or three times as wide."""
         check_is_fitted(self)
         return self._score(X, self.coef_[: self._count_views()])
 
-    def _fit(self, X: pd.DataFrame, y: Any) -> tuple[_Sample, np.ndarray]:
-        """Fit, and return the training sample and the fold of each row of `X`."""
+    def _fit(self, X: pd.DataFrame, y: Any) -> tuple[SubjectRidge, csr_array, np.ndarray]:
+        """Fit; return the whole face's regression, the matrix that gave its input, and its rows."""
         check_scalar(self.alpha, "alpha", Real, min_val=0, include_boundaries="neither")
         check_scalar(self.between_subjects, "between_subjects", Real, min_val=0)
         check_scalar(self.max_samples, "max_samples", Integral, min_val=2)
-        targets = check_targets(y, n_rows=len(check_frames(X)), allow_text=True)
-        encode_levels(targets)  # refuses what is not a level before any pixel is read
+        labels = check_targets(y, n_rows=len(check_frames(X)), allow_text=True)
+        ranks = encode_levels(labels)[0]
         rows = get_training_shapes(X)[0]
-        rows = rows[~np.isnan(targets.values[rows]).all(axis=1)]
+        rows = rows[(ranks[rows] >= 0).any(axis=1)]
         if len(rows) == 0:
             raise InputError("No row has both landmarks and a label.")
         rows = rows[spread_evenly(len(rows), self.max_samples)]
+        self.output_names_ = labels.names
         self.step_ = clone(CanonicalGradients() if self.step is None else self.step)
-        self.output_names_ = targets.names
-        features = np.asarray(self.step_.fit_transform(X.iloc[rows]), dtype=np.float32)
-        partners, is_left = _pair_columns(list(self.step_.get_feature_names_out()))
-        own = np.arange(len(partners))
-        right, left = own[~is_left], partners[~is_left]
-        subjects = _number_subjects(X, rows)
-        sample = _Sample(rows, features, targets.values[rows], subjects[rows], (right, left))
-        everyone = np.ones(len(rows), bool)
-        self.coef_ = self._regress(sample, everyone, [sample.whole])
-        if is_left.any():
-            halves = self._regress(sample, everyone, [(right, right), (left, left)])
-            self.coef_ = np.concatenate([self.coef_, halves])
-        self.feature_means_ = features.mean(axis=0, dtype=float)
-        self.level_means_ = pd.DataFrame(sample.levels).mean().fillna(0).to_numpy(copy=True)
-        if sample.subjects.max() > 0:
-            return sample, subjects % _N_FOLDS
-        return sample, rows.searchsorted(np.arange(len(X))).clip(
-            max=len(rows) - 1
-        ) * _N_FOLDS // len(rows)
+        right, left = _pick_halves(self.step_.fit(X.iloc[rows]).get_feature_names_out())
+        if right.shape[0] > MAX_EVIDENCE_FEATURES:
+            raise InputError(
+                f"step gives {right.shape[0]} features; at most {MAX_EVIDENCE_FEATURES} are "
+                "supported. Use fewer pixels or CanonicalAppearanceDCT."
+            )
+        features = np.asarray(self.step_.transform(X.iloc[rows]), dtype=np.float32)
+        # The root sets faint actions further from none, which matters most for detection.
+        targets = np.sqrt(np.where(ranks[rows] < 0, np.nan, ranks[rows]))
+        subjects = _number_subjects(X, rows)[rows]
+        between: Any = float(self.between_subjects)
+        if hasattr(self.step_, "positions_"):
+            between *= make_taper(right @ self.step_.positions_)
 
-    def _regress(self, sample: _Sample, chosen: np.ndarray, views: list[_View]) -> np.ndarray:
-        """Fit one regression to all `views` of the chosen rows; return each view's weights."""
-        coded = ~np.isnan(sample.levels) & chosen[:, None]
-        coef = np.zeros((len(views), coded.shape[1], sample.features.shape[1]), np.float32)
-        patterns = pd.factorize(pd.Series([column.tobytes() for column in coded.T]))[0]
-        for pattern in np.unique(patterns[coded.any(axis=0)]):
-            outputs = np.flatnonzero(patterns == pattern)
-            rows = np.flatnonzero(coded[:, outputs[0]])
-            subjects, features = sample.subjects[rows], sample.features[rows]
-            means = ((features.take(a, axis=1) + features.take(b, axis=1)) / 2 for a, b in views)
-            design = np.vstack([self._center(part, subjects) for part in means])
-            levels = self._center(sample.levels[np.ix_(rows, outputs)], subjects)
-            penalty = self.alpha * float(np.vdot(design, design)) / design.shape[1] + 1e-12
-            weights = ridge_regression(
-                design, np.tile(levels, (len(views), 1)), penalty, solver="cholesky"
-            ).reshape(len(outputs), -1)
-            for view, columns in enumerate(views):
-                for half in columns:
-                    coef[view, outputs[:, None], half] += weights / 2
-        return coef
-
-    def _center(self, values: np.ndarray, subjects: np.ndarray) -> np.ndarray:
-        """Remove the mean, and scale the differences between the subjects' means."""
-        centred = values - values.mean(axis=0)
-        if self.between_subjects != 1:
-            for subject in np.unique(subjects):
-                rows = subjects == subject
-                centred[rows] -= (1 - self.between_subjects**0.5) * centred[rows].mean(axis=0)
-        return centred
+        halves = np.stack([features.take(half.indices, axis=1) for half in (right, left)])
+        centre = halves.mean(axis=(0, 1), dtype=float)
+        halves -= centre.astype(np.float32)
+        self.feature_means_ = centre @ right.maximum(left)
+        self.score_means_ = pd.DataFrame(targets).mean().fillna(0).to_numpy(copy=True)
+        whole = SubjectRidge(halves.mean(axis=0), targets, subjects, self.alpha, between)
+        averaging = (right + left) / np.float32(2)
+        coef = [whole.solve() @ averaging]
+        if (right != left).nnz:
+            stacked = np.vstack([targets, targets]), np.r_[2 * subjects, 2 * subjects + 1]
+            sides = SubjectRidge(halves.reshape(-1, len(centre)), *stacked, self.alpha, between)
+            weights = sides.solve()
+            coef += [weights @ right, weights @ left]
+        self.coef_ = np.array(coef, np.float32)
+        return whole, averaging, rows
 
     def _score(self, X: pd.DataFrame, coef: np.ndarray) -> np.ndarray:
         """Apply weights of shape (..., n_outputs, n_features), and flatten the leading axes."""
         weights = np.ascontiguousarray(coef.reshape(-1, coef.shape[-1]).T)
-        intercepts = (self.level_means_ - coef @ self.feature_means_).ravel()
+        intercepts = (self.score_means_ - coef @ self.feature_means_).ravel()
         if isinstance(self.step_, CanonicalGradients):
             return self.step_.project(X, weights) + intercepts
         return np.asarray(self.step_.transform(X)) @ weights + intercepts
@@ -202,13 +175,23 @@ class AUEvidence(FeatureStep):
         return tags
 
 
-def _pair_columns(names: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Return each right column's partner (any other column is its own), and which are the left."""
+def _pick_halves(names: np.ndarray) -> tuple[csr_array, csr_array]:
+    """Return the matrices that pick the right columns and their partners; both pick the rest."""
     positions = {name: position for position, name in enumerate(names)}
     mirrored = (re.sub(r"(^|__)right_", r"\1left_", name) for name in names)
     partners = np.array([positions.get(name, own) for own, name in enumerate(mirrored)])
-    own = np.arange(len(names))
-    return partners, np.isin(own, partners[partners != own])
+    columns = np.arange(len(names))
+    right = np.setdiff1d(columns, partners[partners != columns])
+    identity = eye_array(len(names), dtype=np.float32, format="csr")
+    return identity[right], identity[partners[right]]
+
+
+def _assign_folds(X: pd.DataFrame, rows: np.ndarray) -> np.ndarray:
+    """Return each row's fold: by subject or, if `rows` show only one, by stretches of them."""
+    subjects = _number_subjects(X, rows)
+    if subjects.any():
+        return subjects % _N_FOLDS
+    return rows[1:].searchsorted(np.arange(len(X)), side="right") * _N_FOLDS // len(rows)
 
 
 def _number_subjects(X: pd.DataFrame, rows: np.ndarray) -> np.ndarray:

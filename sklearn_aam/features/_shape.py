@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ..frames import get_landmarks, landmark_columns
+from ..frames import get_landmarks, get_training_shapes, landmark_columns
 from ..geometry.procrustes import align, generalized_procrustes
-from ._base import FeatureStep, get_training_shapes
+from ._base import FeatureStep
 
 
 class SimilarityNormalizedShape(FeatureStep):

@@ -1,0 +1,152 @@
+"""Everything that a fitted pipeline says about each frame, as one table."""
+
+from copy import deepcopy
+from inspect import signature
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier
+
+from .. import facs
+from ..exceptions import InputError
+from ..features import AUEvidence
+from ..features._evidence import SIDES
+from ..frames import check_frames, get_landmarks
+from ..metrics._predictions import unwrap
+from ..targets import LEVELS, au_name, au_number
+
+
+def predict_frames(model: Any, X: pd.DataFrame, *, per_side: bool = False) -> pd.DataFrame:
+    """Track a frame table once, and return it with everything that `model` predicts.
+
+    Parameters
+    ----------
+    model : Pipeline or search
+        A fitted pipeline that ends in one of our predictors, with or without an `AAMFitter`.
+    X : DataFrame
+        The frame table.
+    per_side : bool, default=False
+        Also give each side's expected level. This needs the steps of `make_au_pipeline`.
+
+    Returns
+    -------
+    DataFrame
+        The rows and columns of `X`, with what the fitter writes, and for each AU:
+
+        - `AU04`: the level, as `predict` gives it; a regression's is rounded.
+        - `AU04_probability`: that of any level above 0, if the predictor gives probabilities.
+        - `AU04_expected`, `AU04_std`: the level's mean and standard deviation, unless the predictor
+          knows only presence.
+        - `AU04_right`, `AU04_left`: with `per_side`, the expected level on the subject's sides.
+
+        `PSPI`, and from level probabilities `PSPI_std`, follow if the model grades all six of its
+        AUs. A failed frame has NaN in all of these.
+
+    Examples
+    --------
+    >>> from sklearn_aam import datasets, make_au_pipeline, predict_frames
+    >>> X, y = datasets.make_faces(n_subjects=3, n_frames=20, random_state=0)
+    >>> model = make_au_pipeline()[1:].fit(X, y)  # no fitter: these frames have landmarks
+    >>> predict_frames(model, X, per_side=True).filter(like="AU12").columns.tolist()
+    ['AU12', 'AU12_probability', 'AU12_expected', 'AU12_std', 'AU12_right', 'AU12_left']
+    """
+    *steps, predictor = unwrap(model)
+    if per_side:
+        steps = _with_sides(steps)
+    table = features = check_frames(X)
+    for step in steps:
+        features = step.transform(features)
+        if isinstance(features, pd.DataFrame) and "fit_ok" in features:
+            table = features
+    if not hasattr(predictor, "output_names_"):
+        raise InputError(
+            f"{type(predictor).__name__} does not know its AUs' names; wrap it in PerAU."
+        )
+    names = [_standardize(name) for name in predictor.output_names_]
+    whole, *halves = _split_sides(features, predictor) if per_side else [features]
+    kinds, pain = _describe(predictor, whole, names)
+    for side, half in zip(SIDES, halves, strict=False):
+        kinds[f"_{side}"] = predictor.predict_expected(half)
+    tables = {suffix: np.reshape(values, (len(X), -1)) for suffix, values in kinds.items()}
+    columns = {
+        name + suffix: values[:, output]
+        for output, name in enumerate(names)
+        for suffix, values in tables.items()
+    } | pain
+    if "fit_ok" not in table:
+        columns = {"fit_ok": ~np.isnan(get_landmarks(table)[:, 0, 0])} | columns
+    kept = table.loc[:, [name not in columns and au_number(name) is None for name in table]]
+    return pd.concat([kept, pd.DataFrame(columns, index=table.index)], axis=1)
+
+
+def _describe(
+    predictor: Any, features: Any, names: list[str]
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """Return the predictions by their columns' suffix, and the pain columns."""
+    if is_classifier(predictor):
+        levels = np.atleast_2d(predictor.classes_)[0]
+        if levels.dtype.kind not in "biuf":
+            raise InputError(f"Levels must be numbers; the model's are {levels.tolist()}.")
+        kinds, is_graded = {"": predictor.predict(features).astype(float)}, levels.max() > 1
+    else:
+        kinds, is_graded = _describe_regression(predictor, features), True
+    has_pain = is_graded and set(facs.PSPI_AUS) <= set(names)
+    if not hasattr(predictor, "predict_proba"):
+        if not has_pain:
+            return kinds, {}
+        return kinds, {"PSPI": facs.pspi(pd.DataFrame(kinds[""], columns=names)).to_numpy()}
+    probabilities = predictor.predict_proba(features)
+    if not isinstance(probabilities, list):
+        probabilities = [probabilities]
+    kinds["_probability"] = np.transpose([p @ (levels > 0) for p in probabilities]).clip(0, 1)
+    if is_graded:
+        moments = np.array([_get_moments(p, levels) for p in probabilities])
+        kinds["_expected"], kinds["_std"] = moments.transpose(1, 2, 0)
+    if not has_pain:
+        return kinds, {}
+    pain = facs.pspi_distribution(dict(zip(names, probabilities, strict=True)), levels)
+    mean, std = _get_moments(pain, np.arange(pain.shape[1]))
+    return kinds, {"PSPI": mean, "PSPI_std": std}
+
+
+def _describe_regression(predictor: Any, features: Any) -> dict[str, np.ndarray]:
+    spread = {}
+    if "return_std" in signature(predictor.predict).parameters:
+        mean, spread["_std"] = predictor.predict(features, return_std=True)
+    else:
+        mean = predictor.predict(features)
+    mean = mean.clip(LEVELS[0], LEVELS[-1])
+    return {"": mean.round(), "_expected": mean, **spread}
+
+
+def _get_moments(probabilities: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    mean = (probabilities @ values).clip(values.min(), values.max())
+    return mean, np.sqrt((probabilities @ values**2 - mean**2).clip(min=0))
+
+
+def _standardize(name: str) -> str:
+    number = au_number(name)
+    return name if number is None else au_name(number)
+
+
+def _with_sides(steps: list[Any]) -> list[Any]:
+    """Return the steps with a copy of the last, whose `AUEvidence` also scores each side."""
+    last: Any = deepcopy(steps[-1]) if steps else None
+    inner = last
+    while not isinstance(inner, AUEvidence):
+        if not hasattr(inner, "step_"):
+            raise InputError("per_side needs a fitted pipeline with the steps of make_au_pipeline.")
+        inner = inner.step_
+    inner.set_params(per_side=True)
+    return [*steps[:-1], last]
+
+
+def _split_sides(features: Any, predictor: Any) -> list[Any]:
+    """Return the predictor's input for the whole face, and then for each side."""
+    shape = (len(features), -1, 1 + len(SIDES), len(predictor.output_names_))
+    views = np.asarray(features).reshape(shape).transpose(2, 0, 1, 3)
+    parts = [view.reshape(len(features), -1) for view in views]
+    if hasattr(predictor, "feature_names_in_"):
+        return [pd.DataFrame(part, columns=predictor.feature_names_in_) for part in parts]
+    return parts

@@ -1,3 +1,4 @@
+from . import cluster as cluster
 from . import datasets as datasets
 from . import exceptions as exceptions
 from . import experiments as experiments

@@ -8,6 +8,7 @@ from sklearn.utils import check_random_state, check_scalar
 
 from .._parameters import check_option
 from ..frames import with_landmarks
+from ..targets import au_name
 from ._head import AUS, get_ibug_landmarks, make_head, pose_head
 from ._portrait import make_looks, paint
 
@@ -104,7 +105,7 @@ def make_faces(
         }
     )
     levels = np.rint(np.concatenate(strengths) * np.where(np.equal(AUS, 43), 1, 5))
-    y = pd.DataFrame(levels, columns=[f"AU{au:02}" for au in AUS])
+    y = pd.DataFrame(levels, columns=[au_name(au) for au in AUS])
     return with_landmarks(X, np.concatenate(shapes)), y
 
 

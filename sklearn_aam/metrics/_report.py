@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state, check_scalar
 
 from .._parameters import check_option
 from ..exceptions import InputError
+from ..targets import LEVELS
 from ._formulas import METRICS, Metric, Total, divide
 from ._measure import average_defined, measure, pair
 from ._predictions import Predictions
@@ -84,7 +85,7 @@ def make_report(
     metrics : list of str, optional
         Some of "roc_auc", "weighted_roc_auc", "average_precision", "f1", "calibration_error",
         "icc", "icc2", "mae", "kappa", "linear_kappa", "exact", "diff1" and "on_off". By default,
-        all that the predictions allow: those of intensity need a label and a prediction above 1.
+        all that the predictions allow: those of intensity need more than 0 and 1 in both.
     n_resamples, confidence, random_state
         See `bootstrap_interval`. With `n_resamples=0` the intervals are NaN.
 
@@ -200,7 +201,7 @@ def bootstrap_interval(
 def _choose_metrics(truth: np.ndarray, estimates: dict[str, np.ndarray]) -> list[str]:
     level = estimates.get("level", np.zeros(1))
     is_graded = (truth > 1).any() and ((level > 0) & (level != 1)).any()
-    is_whole = np.isin(truth[~np.isnan(truth)], range(6)).all()
+    is_whole = np.isin(truth[~np.isnan(truth)], LEVELS).all()
     return [
         name
         for name, metric in METRICS.items()

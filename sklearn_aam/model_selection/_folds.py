@@ -20,6 +20,7 @@ from sklearn.utils import indexable
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
+from tqdm import tqdm
 
 from ..exceptions import InputError
 from ..metrics._predictions import unwrap
@@ -100,11 +101,13 @@ def ask_folds(
     if all(len(steps) == 1 for steps in chains.values()):
         size = -(-len(splits) // joblib.effective_n_jobs(n_jobs))
         batches = [splits[start : start + size] for start in range(0, len(splits), size)]
-        tasks = (delayed(_ask_predictors)(chains, data, batch, ask) for batch in batches)
+        tasks = [delayed(_ask_predictors)(chains, data, batch, ask) for batch in batches]
     else:
-        tasks = (delayed(_ask_pipelines)(chains, data, split, ask) for split in splits)
+        tasks = [delayed(_ask_pipelines)(chains, data, split, ask) for split in splits]
+    results = Parallel(n_jobs=n_jobs, return_as="generator")(tasks)
+    bar = tqdm(results, "Folds", len(tasks), leave=False, delay=2, disable=None)
     answers: list[list[Any]] = [[] for _ in candidates]
-    for number, answer in concatenate.from_iterable(Parallel(n_jobs=n_jobs)(tasks)):
+    for number, answer in concatenate.from_iterable(bar):
         answers[number].append(answer)
     return answers
 

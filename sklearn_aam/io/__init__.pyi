@@ -1,6 +1,7 @@
 from ._annotations import write_cvat as write_cvat
 from ._elan import read_elan as read_elan
 from ._elan import write_elan as write_elan
+from ._encode import write_video as write_video
 from ._frames import read_frames as read_frames
 from ._landmarks import read_landmarks as read_landmarks
 from ._landmarks import write_landmarks as write_landmarks

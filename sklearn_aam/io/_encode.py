@@ -1,0 +1,66 @@
+"""Writing video."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import Any
+
+import av
+import numpy as np
+
+from ..exceptions import FileError, InputError
+from ._pixels import read_image
+from .files import StrPath, writing
+
+_TICKS_PER_SECOND = 90_000
+
+
+def write_video(
+    images: Iterable[np.ndarray],
+    timestamps: Iterable[float],
+    path: StrPath,
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Write pictures as an H.264 video, whole or not at all, holding one at a time.
+
+    Parameters
+    ----------
+    images : iterable of ndarray
+        Pixels of one size. An odd width or height grows by one pixel, as players require.
+    timestamps : iterable of float
+        The second at which each picture appears, ascending.
+    path : path-like
+        An .mp4 file.
+    overwrite : bool, default=False
+        Whether to replace an existing file.
+
+    Examples
+    --------
+    >>> from sklearn_aam.io import read_frames
+    >>> path = getfixture("tmp_path") / "clip.mp4"
+    >>> write_video(np.zeros((3, 64, 64), np.uint8), [0, 0.04, 0.2], path)
+    >>> read_frames(path)["timestamp"].tolist()
+    [0.0, 0.04, 0.2]
+    """
+    if not str(path).lower().endswith(".mp4"):
+        raise FileError(path, "a video's name must end in .mp4.")
+    ticks = np.round(np.fromiter(timestamps, float) * _TICKS_PER_SECOND)
+    steps = np.diff(ticks)
+    if len(ticks) == 0 or not (np.isfinite(ticks).all() and (steps > 0).all()):
+        raise InputError("timestamps must be one or more ascending numbers.")
+    rate = Fraction(_TICKS_PER_SECOND, int(np.median(steps))) if len(steps) else 25
+    with writing(path, overwrite=overwrite) as scratch, av.open(f"file:{scratch}", "w") as video:
+        stream: Any = video.add_stream("h264", rate, {"preset": "veryfast", "crf": "18"})
+        stream.codec_context.time_base = Fraction(1, _TICKS_PER_SECOND)
+        for image, tick in zip(images, ticks - ticks[0], strict=True):
+            pixels = read_image(image, color=True)
+            height, width, _ = pixels.shape
+            pixels = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge")
+            frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
+            frame.pts, frame.time_base = int(tick), stream.codec_context.time_base
+            if tick == 0:
+                stream.width, stream.height = frame.width, frame.height
+            elif (frame.width, frame.height) != (stream.width, stream.height):
+                raise InputError("The images of a video must all have one size.")
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())

@@ -1,0 +1,19 @@
+"""Pictures of faces, models and results. Each `plot_` function takes `ax=` and returns the axes."""
+
+from ._faces import plot_dct_reconstructions, plot_landmarks, plot_modes
+from ._overlay import write_overlay
+from ._results import plot_left_right, plot_time_course
+from ._scores import plot_confusion_matrix, plot_roc_curves
+from ._weights import plot_weights
+
+__all__ = [
+    "plot_confusion_matrix",
+    "plot_dct_reconstructions",
+    "plot_landmarks",
+    "plot_left_right",
+    "plot_modes",
+    "plot_roc_curves",
+    "plot_time_course",
+    "plot_weights",
+    "write_overlay",
+]

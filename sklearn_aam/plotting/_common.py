@@ -1,0 +1,67 @@
+"""What the pictures share: colours, new axes, and reading a table of results."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from ..exceptions import InputError
+from ..facs._levels import name_aus
+from ..facs._time import Timeline
+from ..frames import get_numbers
+from ..targets import au_name, au_number
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, SKY = "#0072b2", "#d55e00", "#009e73", "#56b4e9"
+GREY, LIGHT_GREY = "#555555", "#e3e3e3"
+MARKS = "#35f0c8"  # stands out on any skin
+
+
+def get_axes(ax: Axes | None, width: float, height: float) -> Axes:
+    """Return `ax`, or else the axes of a new figure of this size in inches."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def choose(available: Sequence[Any], wanted: Any) -> list[Any]:
+    """Return the names among `available` that are wanted; 4, "au4" and "AU04" are the same."""
+    if wanted is None:
+        return list(available)
+    known = {name: name for name in available} | name_aus(available)
+    chosen = []
+    for name in np.ravel(np.array(wanted, object)).tolist():
+        number = name if isinstance(name, int) else au_number(name)
+        if (key := name if number is None else au_name(number)) not in known:
+            raise InputError(f"There is no {key!r}, only {', '.join(map(str, available))}.")
+        chosen.append(known[key])
+    return chosen
+
+
+def get_clip(results: pd.DataFrame) -> Timeline:
+    """Return the timeline of a table that must be a single clip."""
+    timeline = Timeline.of(results)
+    if timeline.clip[-1] > 0:
+        raise InputError(f"results has {timeline.clip[-1] + 1} clips or stills; pass one clip.")
+    return timeline
+
+
+def list_curves(results: pd.DataFrame) -> list[str]:
+    """Return the columns of levels, followed by PSPI if it is there."""
+    return [*name_aus(results.columns).values(), *results.columns.intersection(["PSPI"])]
+
+
+def get_curve(results: pd.DataFrame, name: str) -> np.ndarray:
+    """Return a column's expected values if the table has them, and else the column."""
+    return get_numbers(results, [f"{name}_expected" if f"{name}_expected" in results else name])[
+        :, 0
+    ]
+
+
+def get_top(name: str) -> int:
+    """Return the highest value on the scale of an AU or of PSPI."""
+    return 16 if name == "PSPI" else 1 if au_number(name) in (43, 45) else 5

@@ -1,0 +1,169 @@
+"""Where on the face a linear model looks."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection
+from scipy.spatial import Delaunay
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import FeatureUnion
+
+from ..exceptions import InputError
+from ..features import (
+    AUEvidence,
+    CanonicalAppearance,
+    CanonicalAppearanceDCT,
+    CanonicalGradients,
+    CombinedAAMParams,
+    NeutralBaseline,
+    SimilarityNormalizedShape,
+    TemporalContext,
+)
+from ..geometry.mesh import Mesh
+from ..metrics._predictions import unwrap
+from ..schemes import scheme_for
+from ._common import GREY, choose, get_axes
+
+_LONGEST_ARROW = 0.3  # in root-mean-square radii of the face, like all lengths here
+_DISC = 0.155
+
+
+def plot_weights(model: Any, au: str | int, *, ax: Axes | None = None) -> Axes:
+    """Show where on the mean face the weights of one AU lie.
+
+    Arrows show the movement of each landmark that raises the AU's score. Red pixels raise it when
+    they are brighter, and blue ones when they are darker. Discs show the squared weights on
+    each cell of gradient histograms. Each kind is scaled to its own largest weight.
+
+    Parameters
+    ----------
+    model : Pipeline or search
+        A fitted `make_au_pipeline`, or a pipeline in which `AUDetector` or `OrdinalCLM` directly
+        follows our feature steps.
+    au : str or int
+        The AU.
+    ax : Axes, optional
+        Where to draw. By default, in a new figure.
+
+    Returns
+    -------
+    Axes
+        The face is as in a photograph, with the subject's right on the left.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn_aam import AUDetector, SimilarityNormalizedShape, datasets
+    >>> X, y = datasets.make_faces(n_subjects=3, n_frames=20, random_state=0)
+    >>> model = make_pipeline(SimilarityNormalizedShape(), AUDetector()).fit(X, y)
+    >>> plot_weights(model, 12).get_title()
+    'AU12'
+    """
+    step, linear = _find_linear_model(model)
+    (name,) = choose(linear.output_names_, [au])
+    coef = linear.coef_[0] if isinstance(linear, AUEvidence) else np.atleast_2d(linear.coef_)
+    parts = list(_split(step, coef[linear.output_names_.index(name)]))
+    ax = get_axes(ax, 4, 4.4)
+    shapes = [_DRAWERS[type(part)](ax, part, weights) for part, weights in parts]
+    _draw_outline(ax, shapes[0])
+    ax.set(title=name, xlim=(-1.7, 1.7), ylim=(1.7, -1.85), aspect="equal")
+    ax.set_axis_off()
+    return ax
+
+
+def _find_linear_model(model: Any) -> tuple[Any, Any]:
+    """Return a feature step, and the estimator whose `coef_` weighs its columns."""
+    *steps, predictor = unwrap(model)
+    for step in steps:
+        while isinstance(step, NeutralBaseline | TemporalContext):
+            step = step.step_
+        if isinstance(step, AUEvidence):
+            return step.step_, step
+    if not (steps and hasattr(predictor, "coef_") and hasattr(predictor, "output_names_")):
+        raise InputError("model must be a fitted pipeline of feature steps and a linear predictor.")
+    return steps[-1], predictor
+
+
+def _split(step: Any, weights: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+    """Yield each plain feature step within `step`, with the weights on its columns."""
+    if isinstance(step, FrozenEstimator):
+        yield from _split(step.estimator, weights)
+    elif isinstance(step, NeutralBaseline | TemporalContext):
+        n_features = len(step.step_.get_feature_names_out())
+        yield from _split(step.step_, weights.reshape(-1, n_features).sum(axis=0))
+    elif isinstance(step, FeatureUnion):
+        parts = [part for _, part in step.transformer_list if part != "drop"]
+        ends = np.cumsum([len(part.get_feature_names_out()) for part in parts])
+        for part, own in zip(parts, np.split(weights, ends[:-1]), strict=True):
+            yield from _split(part, own)
+    elif type(step) in _DRAWERS:
+        yield step, weights
+    else:
+        raise InputError(f"The columns of {type(step).__name__} have no place on the face.")
+
+
+def _draw_shape(ax: Axes, step: SimilarityNormalizedShape, weights: np.ndarray) -> np.ndarray:
+    _draw_arrows(ax, step.base_shape_, weights.reshape(2, -1).T)
+    return step.base_shape_
+
+
+def _draw_appearance(ax: Axes, step: Any, weights: np.ndarray) -> np.ndarray:
+    # The DCT is orthonormal, so its inverse also turns weights on it into weights on pixels.
+    return _draw_picture(ax, step.mesh_, step.inverse_transform([weights])[0])
+
+
+def _draw_combined(ax: Axes, step: CombinedAAMParams, weights: np.ndarray) -> np.ndarray:
+    of_shape, of_texture = np.split(weights @ step.model_.components, [step.base_shape_.size])
+    _draw_arrows(ax, step.base_shape_, of_shape.reshape(-1, 2))
+    return _draw_picture(ax, step.mesh_, step.mesh_.unmask(of_texture))
+
+
+def _draw_gradients(ax: Axes, step: CanonicalGradients, weights: np.ndarray) -> np.ndarray:
+    shape = np.full((step.n_landmarks_, 2), np.nan)
+    shape[step.points_] = step.base_shape_
+    cells, cell = np.unique(step.positions_, axis=0, return_inverse=True)
+    discs = EllipseCollection(
+        _DISC, _DISC, 0, units="xy", offsets=cells, offset_transform=ax.transData, cmap="Oranges"
+    )
+    discs.set_array(np.bincount(cell.ravel(), weights**2))
+    ax.add_collection(discs)
+    return shape
+
+
+def _draw_arrows(ax: Axes, shape: np.ndarray, arrows: np.ndarray) -> None:
+    scale = (np.linalg.norm(arrows, axis=1).max() or 1) / _LONGEST_ARROW
+    ax.quiver(
+        *shape.T, *arrows.T, angles="xy", scale_units="xy", scale=scale, width=0.006, zorder=3
+    )
+
+
+def _draw_picture(ax: Axes, mesh: Mesh, picture: np.ndarray) -> np.ndarray:
+    centre = mesh.shape.mean(axis=0)
+    radius = np.sqrt(mesh.shape.var(axis=0).sum())
+    (left, top), (right, bottom) = ([[0, 0], picture.shape[::-1]] - centre - 0.5) / radius
+    limit = np.abs(picture[mesh.mask]).max() or 1
+    masked = np.where(mesh.mask, picture, np.nan)
+    ax.imshow(masked, "RdBu_r", vmin=-limit, vmax=limit, extent=(left, right, bottom, top))
+    return (mesh.shape - centre) / radius
+
+
+def _draw_outline(ax: Axes, shape: np.ndarray) -> None:
+    """Draw the regions of a named scheme, or else the mesh."""
+    if (scheme := scheme_for(len(shape))) is None:
+        ax.triplot(*shape.T, Delaunay(shape).simplices, color=GREY, linewidth=0.4, alpha=0.5)
+        return
+    for name, points in scheme.regions.items():
+        is_closed = name.endswith(("eye", "lips"))
+        ax.plot(*shape[np.r_[points, points[:is_closed]]].T, color=GREY, linewidth=0.9)
+
+
+# Each draws a step's weights, and returns its mean shape.
+_DRAWERS: dict[type, Any] = {
+    SimilarityNormalizedShape: _draw_shape,
+    CanonicalAppearance: _draw_appearance,
+    CanonicalAppearanceDCT: _draw_appearance,
+    CombinedAAMParams: _draw_combined,
+    CanonicalGradients: _draw_gradients,
+}

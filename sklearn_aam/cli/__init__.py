@@ -1,0 +1,43 @@
+"""The `sklearn-aam` command. The library is imported only once the arguments are known."""
+
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from importlib import import_module
+
+from ._arguments import make_parser
+from ._errors import describe_error, show_warning
+
+__all__ = ["main"]
+
+_INTERRUPTED = 130  # what a shell reports for Ctrl-C
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    args = make_parser().parse_args(argv)
+    try:
+        with warnings.catch_warnings(), _share_work(args):
+            warnings.showwarning = show_warning
+            return getattr(import_module(args.module, __name__), args.command)(args)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except Exception as error:
+        if args.traceback:
+            raise
+        print(f"error: {describe_error(error)}", file=sys.stderr)
+        return 1
+
+
+def _share_work(args: Namespace) -> AbstractContextManager:
+    """Set joblib's defaults, so that a saved model carries no `n_jobs` of this machine."""
+    from joblib import parallel_config
+
+    from ..cluster import use_cluster
+
+    if args.scheduler is None:
+        return parallel_config(n_jobs=args.jobs)
+    return use_cluster(args.scheduler)

@@ -1,0 +1,205 @@
+"""The commands' arguments and help. This module imports nothing heavy."""
+
+from argparse import Action, ArgumentParser, ArgumentTypeError
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+
+def make_parser() -> ArgumentParser:
+    """Return the parser. Each command names the `module` with the function that runs it."""
+    parser = ArgumentParser(
+        prog="sklearn-aam",
+        description="Facial landmarks and FACS action units (AUs) from images and video.",
+        epilog="Start with 'sklearn-aam demo'. 'sklearn-aam COMMAND --help' lists the options.",
+    )
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", dest="command", required=True)
+    for name, module, add_arguments, summary, details in _COMMANDS:
+        description = f"{summary[0].upper()}{summary[1:]}. {details}"
+        command = commands.add_parser(name, help=summary, description=description)
+        command.set_defaults(module=module)
+        add_arguments(command)
+        _add_running(command)
+    return parser
+
+
+def _add_demo(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--imm", metavar="FOLDER", type=Path, help="use your copy of the IMM Face Database instead")
+    _add_output(parser, "FIGURE", "the picture to write (default: sklearn-aam-demo.png)")
+
+
+def _add_train(parser: ArgumentParser) -> None:
+    _add_output(parser, "MODEL", "the file to write", required=True)
+    _add_study(parser, needs_codes=False)
+
+
+def _add_evaluate(parser: ArgumentParser) -> None:
+    _add_output(parser, "FOLDER", "also write the tables and pictures here")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--folds", metavar="N", type=int, default=5, help="folds by subject (default: 5)")
+    add("--model", type=Path, help="score this saved model, trained on other people, instead")
+    _add_study(parser, needs_codes=True)
+
+
+def _add_track(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", type=Path, help="a file from 'train' or from sklearn_aam.save")
+    add(
+        "inputs",
+        metavar="INPUT",
+        nargs="+",
+        help="videos, images, folders of them, or sheets that list frames",
+    )
+    _add_output(parser, "FOLDER", "a new folder, or that of a run to carry on", required=True)
+    add(
+        "--format",
+        choices=["csv", "parquet", "openface"],
+        default="csv",
+        help="of the per-frame tables (default: csv)",
+    )
+    add("--overlay", action="store_true", help="also draw the results onto a copy of each video")
+
+
+def _add_analyze(parser: ArgumentParser) -> None:
+    _add_track(parser)
+    add = parser.add_argument
+    add("--per-side", action="store_true", help="also give the subject's left and right apart")
+    add(
+        "--min-duration",
+        metavar="SECONDS",
+        type=_seconds,
+        default=0.0,
+        help="leave out shorter events (default: 0)",
+    )
+    _add_neutral(parser)
+
+
+def _add_study(parser: ArgumentParser, *, needs_codes: bool) -> None:
+    """Add the arguments of `datasets.load_study`, and the choice of system."""
+    parser.add_argument("folder", metavar="FOLDER", help="the videos or images, at any depth")
+    group = parser.add_argument_group("the study")
+    add = group.add_argument
+    add(
+        "--codes",
+        metavar="PATH",
+        action="append",
+        required=needs_codes,
+        help="AU codes: a CSV, Excel or ELAN file, or a folder of them; may be repeated",
+    )
+    add(
+        "--landmarks",
+        metavar="PATH",
+        action="append",
+        help="annotated frames: a file or a folder; may be repeated (default: files in FOLDER)",
+    )
+    add(
+        "--subject",
+        metavar="REGEX",
+        help="finds the person in a path: '(.+?)_' takes 007 from 007_visit1.mp4",
+    )
+    add("--sequences", action="store_true", help="each subfolder's images are a video's frames")
+    add(
+        "--first-frame",
+        type=int,
+        choices=[0, 1],
+        default=0,
+        help="the number that your files give a video's first frame (default: 0)",
+    )
+    add("--time-unit", choices=["seconds", "frames"], help="of events' onsets and offsets")
+    add("--aus", metavar="4,6,7", type=_split, help="the AUs to use (default: all that occur)")
+    add("--sheet", metavar="NAME", help="the worksheet, if a workbook has several tables")
+    add(
+        "--unmatched",
+        choices=["raise", "warn"],
+        default="raise",
+        help="whether codes or landmarks without a frame are an error (default: raise)",
+    )
+    add(
+        "--baseline",
+        choices=["neutral", "median"],
+        help="subtract each person's face at rest: their neutral frames, or their median",
+    )
+    _add_neutral(group)
+
+
+def _add_neutral(parser: Any) -> None:
+    parser.add_argument(
+        "--neutral-until",
+        metavar="SECONDS",
+        type=_seconds,
+        help="the face is at rest for this long at the start of every video",
+    )
+
+
+def _add_output(parser: ArgumentParser, kind: str, text: str, *, required: bool = False) -> None:
+    parser.add_argument("-o", "--output", metavar=kind, type=Path, required=required, help=text)
+    parser.add_argument("--overwrite", action="store_true", help="replace earlier results")
+
+
+def _add_running(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("running")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("-j", "--jobs", metavar="N", type=int, default=1, help="processes; -1 for all (default: 1)")
+    add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
+    group.add_argument("--traceback", action="store_true", help="show where an error arose")
+
+
+def _seconds(text: str) -> float:
+    try:
+        if isfinite(seconds := float(text)) and seconds >= 0:
+            return seconds
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"expected a number of seconds such as 0.5; got {text!r}")
+
+
+def _split(text: str) -> list[int | str]:
+    return [int(au) if au.isdecimal() else au for au in text.replace(",", " ").split()]
+
+
+class _ShowVersion(Action):
+    def __call__(self, parser: ArgumentParser, *args: Any) -> None:
+        from importlib.metadata import version
+
+        print(version("sklearn-aam"))
+        parser.exit()
+
+
+_BATCH = (
+    "A bad file is reported and makes the exit status 1, but does not stop the others. Run the "
+    "same command again to carry on after an interruption or to add files."
+)
+_COMMANDS = [
+    (
+        "demo",
+        "._demo",
+        _add_demo,
+        "train and test on drawn faces, and write a picture",
+        "It needs no data and no network.",
+    ),
+    (
+        "train",
+        "._study",
+        _add_train,
+        "learn a model from annotated frames and AU codes",
+        "Without --codes the model finds landmarks only. A model can reconstruct the faces that it "
+        "was trained on, so guard it like the recordings.",
+    ),
+    (
+        "evaluate",
+        "._study",
+        _add_evaluate,
+        "measure how well AUs are predicted for unseen people",
+        "Each person is scored by a model that has seen neither their codes nor their landmarks.",
+    ),
+    ("track", "._batch", _add_track, "write the landmarks of every frame of many files", _BATCH),
+    (
+        "analyze",
+        "._batch",
+        _add_analyze,
+        "write per-frame AUs, events and an HTML report for many files",
+        _BATCH,
+    ),
+]

@@ -1,0 +1,45 @@
+"""What the commands share."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+from ..exceptions import FileError, InputError
+from ..io.files import writing
+
+
+def say(message: str) -> None:
+    """Tell the user what is going on, apart from the results and without breaking a bar."""
+    tqdm.write(message, file=sys.stderr)
+
+
+def count(number: int, noun: str) -> str:
+    """Return "1 file" or "2,000 files"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def check_output(path: Path, *, overwrite: bool) -> None:
+    """Refuse an output that is taken, before the work starts."""
+    if path.is_dir():
+        raise FileError(path, "is a folder; give the name of a file.")
+    if path.exists() and not overwrite:
+        raise FileError(path, "already exists; choose another name, or pass --overwrite.")
+
+
+def save_figure(figure: Figure, path: Path) -> None:
+    """Write a picture, whole or not at all, where `check_output` has allowed it."""
+    with writing(path, overwrite=True) as scratch:
+        figure.savefig(scratch, dpi=110)
+
+
+def mark_neutral(X: pd.DataFrame, until: float | None) -> pd.DataFrame:
+    """Apply --neutral-until, beside any rows that are already marked."""
+    if until is None:
+        return X
+    if "timestamp" not in X:
+        raise InputError("--neutral-until needs video; mark images in a sheet's 'neutral' column.")
+    marked = X["neutral"].eq(True) if "neutral" in X else False
+    return X.assign(neutral=(X["timestamp"] < until) | marked)

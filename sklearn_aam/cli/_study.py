@@ -1,0 +1,105 @@
+"""`train` and `evaluate`: the commands that read a coded study."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from .. import model_selection
+from ..datasets import load_study
+from ..exceptions import FileError, InputError
+from ..fitting import AAMFitter
+from ..frames import get_training_shapes
+from ..io import write_table
+from ..metrics import Predictions, Report, make_report
+from ..persistence import load, save
+from ..pipelines import make_au_pipeline, predict_frames
+from ..plotting import plot_confusion_matrix, plot_roc_curves
+from ._common import check_output, count, mark_neutral, save_figure, say
+
+_STUDY = (
+    *("folder", "codes", "landmarks", "subject", "sequences"),
+    *("first_frame", "time_unit", "aus", "sheet", "unmatched"),
+)
+_TABLES = ("summary", "per_au", "per_subject", "details")
+_PICTURE = "scores.png"
+
+
+def train(args: Namespace) -> int:
+    """Fit the complete system or, without codes, a fitter, and save it."""
+    if args.baseline and not args.codes:
+        raise InputError("--baseline is for AUs, so it needs --codes.")
+    check_output(args.output, overwrite=args.overwrite)
+    X, y = _load(args)
+    say(f"Training on {count(len(get_training_shapes(X)[0]), 'annotated frame')}.")
+    model = make_au_pipeline(args.baseline).fit(X, y) if args.codes else AAMFitter().fit(X)
+    save(model, args.output)
+    say(f"Wrote {args.output}. It can reconstruct the faces that it was trained on.")
+    return 0
+
+
+def evaluate(args: Namespace) -> int:
+    """Cross-validate the complete system by subject, or score a saved model."""
+    if args.model and args.baseline:
+        raise InputError("A saved model has its own baseline: leave out --baseline.")
+    if args.output:
+        _check_folder(args)
+    model = load(args.model) if args.model else None
+    X, y = _load(args)
+    if "subject" not in X:
+        raise InputError("Who is in which file? Pass --subject, or add a 'subject' column.")
+    if model is None:
+        system = make_au_pipeline(args.baseline)
+        # The jobs go to the clips within each fold, which holds one fold in memory at a time.
+        report = model_selection.evaluate(system, X, y, cv=args.folds, n_jobs=1)
+    else:
+        report = _score(predict_frames(model, X), y)
+    print(report)
+    if args.output:
+        _write(report, args.output)
+    return 0
+
+
+def _load(args: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
+    X, y = load_study(**{name: getattr(args, name) for name in _STUDY})
+    people = f" of {count(X['subject'].nunique(), 'subject')}" if "subject" in X else ""
+    say(f"Found {count(len(X), 'frame')}{people}, and codes for {count(y.shape[1], 'AU')}.")
+    return mark_neutral(X, args.neutral_until), y
+
+
+def _check_folder(args: Namespace) -> None:
+    """Refuse results among the inputs, where they would replace one or be read as one."""
+    inputs = [Path(path).resolve() for path in (args.folder, *args.codes, *(args.landmarks or []))]
+    for name in (*(f"{table}.csv" for table in _TABLES), _PICTURE):
+        if any((args.output / name).resolve().is_relative_to(path) for path in inputs):
+            raise FileError(args.output / name, "would lie among the inputs; choose another -o.")
+        check_output(args.output / name, overwrite=args.overwrite)
+
+
+def _score(results: pd.DataFrame, y: pd.DataFrame) -> Report:
+    """Score the AUs that are both coded and predicted."""
+    aus = y.columns.intersection(results.columns)
+    if len(aus) == 0:
+        raise InputError(f"The model predicts none of {', '.join(y.columns)}.")
+    if len(aus) < y.shape[1]:
+        say(f"warning: the model does not predict {', '.join(y.columns.difference(aus))}.")
+    probability, expected = (
+        results[aus + kind].to_numpy() if aus[0] + kind in results else None
+        for kind in ("_probability", "_expected")
+    )
+    score = expected if probability is None else probability
+    return make_report(y[aus], Predictions(results[aus], score, probability), results["subject"])
+
+
+def _write(report: Report, folder: Path) -> None:
+    for name in _TABLES:
+        table = getattr(report, name)
+        table = table.rename_axis("metric") if name == "summary" else table
+        write_table(table, folder / f"{name}.csv", overwrite=True)
+    figure = Figure((11, 5), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    plot_roc_curves(report.y, report.predictions.score, ax=left)
+    plot_confusion_matrix(report.y, report.predictions.level, ax=right)
+    save_figure(figure, folder / _PICTURE)
+    say(f"Wrote the tables and {_PICTURE} to {folder}.")

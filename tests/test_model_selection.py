@@ -233,6 +233,16 @@ def test_the_report_exposes_the_bias_of_pooling():
     assert report.summary.loc["roc_auc", "per_subject"] == 0.5
 
 
+def test_only_a_detector_goes_without_intensity_figures(study):
+    X, y = study
+    always_zero, detector = (
+        evaluate(system(model), X, y, n_resamples=0).summary
+        for model in (PerAU(DummyClassifier(strategy="constant", constant=0)), AUDetector())
+    )
+    assert always_zero.loc["mae", "pooled"] == always_zero.loc["mae", "always_zero"]
+    assert "mae" not in detector.index
+
+
 def test_a_report_covers_the_tested_rows(study):
     X, y = study
     held_out = (X["subject"] > "q").to_numpy()

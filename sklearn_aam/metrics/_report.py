@@ -68,6 +68,7 @@ def make_report(
     subjects: Any,
     *,
     metrics: Sequence[str] | None = None,
+    is_detector: bool | None = None,
     n_resamples: int = 1000,
     confidence: float = 0.95,
     random_state: int | np.random.RandomState | None = 0,
@@ -85,7 +86,9 @@ def make_report(
     metrics : list of str, optional
         Some of "roc_auc", "weighted_roc_auc", "average_precision", "f1", "calibration_error",
         "icc", "icc2", "mae", "kappa", "linear_kappa", "exact", "diff1" and "on_off". By default,
-        all that the predictions allow: those of intensity need more than 0 and 1 in both.
+        all that the predictions allow.
+    is_detector : bool, optional
+        A detector gets no metrics of intensity. By default, it is one that predicts only 0 and 1.
     n_resamples, confidence, random_state
         See `bootstrap_interval`. With `n_resamples=0` the intervals are NaN.
 
@@ -122,7 +125,7 @@ def make_report(
     per_au = _describe(counts.sum(axis=1), aus)
     per_subject = _describe([np.bincount(codes, count.sum(axis=1)) for count in counts], people)
     figures = {}
-    for name in _choose_metrics(truth, estimates) if metrics is None else metrics:
+    for name in _choose_metrics(truth, estimates, is_detector) if metrics is None else metrics:
         check_option(name, "metrics", METRICS)
         metric = METRICS[name]
         if metric.response not in estimates:
@@ -198,9 +201,13 @@ def bootstrap_interval(
     return float(ends[0, -1]), float(ends[1, -1])
 
 
-def _choose_metrics(truth: np.ndarray, estimates: dict[str, np.ndarray]) -> list[str]:
+def _choose_metrics(
+    truth: np.ndarray, estimates: dict[str, np.ndarray], is_detector: bool | None
+) -> list[str]:
     level = estimates.get("level", np.zeros(1))
-    is_graded = (truth > 1).any() and ((level > 0) & (level != 1)).any()
+    if is_detector is None:
+        is_detector = not ((level > 0) & (level != 1)).any()
+    is_graded = (truth > 1).any() and not is_detector
     is_whole = np.isin(truth[~np.isnan(truth)], LEVELS).all()
     return [
         name

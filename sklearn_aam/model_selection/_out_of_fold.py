@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from ..exceptions import InputError
 from ..metrics import Predictions, Report, get_predictions, make_report
@@ -108,6 +109,8 @@ def evaluate(
     if data.subjects is None:
         raise InputError("A report needs subjects: give X a 'subject' column, or pass groups=.")
     tested, (predictions,) = pool_predictions([estimator], data, make_splits(cv, data), n_jobs)
+    tags = get_tags(unwrap(estimator)[-1]).classifier_tags
+    options.setdefault("is_detector", tags is not None and not tags.multi_class)
     return make_report(tested.y, predictions, tested.subjects, **options)
 
 

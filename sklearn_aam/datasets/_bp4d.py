@@ -8,7 +8,7 @@ import pandas as pd
 from .._parameters import check_option
 from ..exceptions import FileError
 from ..facs.notation import check_aus
-from ..io.archives import match_files, read_numbers, read_titled_numbers
+from ..io.archives import match_files, read_numbers
 from ..io.files import StrPath
 from ..targets import LEVELS, au_name
 from ._archive import IMAGE, check_levels, report
@@ -70,7 +70,10 @@ def load_bp4d(
     columns = {au: np.full(len(X), np.nan) for au in [*numbers, _OCCLUSION]}
     unmatched = []
     for (subject, task, *au), path in sorted(files.items()):
-        titles, table = (au, read_numbers(path, 2)) if au else read_titled_numbers(path)
+        if len(table := read_numbers(path, 2 if au else None)) == 0:
+            raise FileError(path, "is empty.")
+        # An occurrence file has a header, in which the frame's column may be titled like an AU.
+        titles, table = (au, table) if au else (table[0, 1:].tolist(), table[1:])
         frames = table[:, 0] + (frame_offset or 0)
         if (frames % 1).any() or len(set(frames)) < len(frames):
             raise FileError(path, "its first column should number each frame once.")

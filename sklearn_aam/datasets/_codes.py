@@ -19,8 +19,8 @@ _ROUNDING = 0.00051  # seconds: times are written to the millisecond
 
 def is_events(table: pd.DataFrame) -> bool:
     """Tell whether a sheet's rows are events."""
-    has_times = any(name in table for names in _SPANS.values() for name in names)
-    return has_times and not ("frame" in table and any(map(au_number, table)))
+    count = max(len(set(names) & set(table)) for names in _SPANS.values())
+    return count == 2 if "facs" in table else count > 0 and "au" in table
 
 
 def get_levels(path: StrPath, table: pd.DataFrame) -> pd.DataFrame:
@@ -61,7 +61,7 @@ def get_spans(
     """Return each event's onset and offset, and whether these are "frames" or "seconds"."""
     pairs = [(unit, names) for unit, names in _SPANS.items() if set(names) <= set(table)]
     column = "facs" if "facs" in table else "au"
-    if not pairs or column not in table:
+    if not pairs:
         raise FileError(path, "events need the columns 'au' (or 'facs'), 'onset' and 'offset'.")
     unit, (onset, offset) = pairs[0]
     is_timed = table[onset].notna() & table[column].isna()

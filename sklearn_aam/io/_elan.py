@@ -1,5 +1,6 @@
 """AU events as ELAN's tab-delimited text."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -10,11 +11,12 @@ from ..exceptions import FileError, InputError
 from ..frames import check_frames, get_numbers, reject_rows
 from ..limits import MAX_ANNOTATION_BYTES
 from ..targets import au_name, au_number
+from ._cells import parse_clock
 from .files import StrPath, read_text, reading, write_text
-from .sheets import parse_clock
 
 _GRADES = ["", "A", "B", "C", "D", "E"]
-_LEVELS = {"": np.nan} | {mark: i for i in range(6) for mark in (str(i), _GRADES[i] or "0")}
+_TIME = re.compile(r"[\d:.]{2,}")
+_LEVELS = {mark: i for i in range(6) for mark in (str(i), _GRADES[i] or "0")}
 _FIRST_LINE = re.compile(rb"(?:[^\t\n]*\t){1,2}\d+:\d\d:\d\d\.\d+\t")
 
 
@@ -80,15 +82,15 @@ def read_elan(path: StrPath) -> pd.DataFrame:
     """
     events = {}
     with reading(path, "ELAN tiers"):
-        for number, line in enumerate(read_text(path, MAX_ANNOTATION_BYTES).splitlines(), 1):
-            tier, *cells = (cell.strip() for cell in line.split("\t"))
-            times = [time for time in map(parse_clock, cells[:-1]) if time is not None]
-            if line.strip() and len(times) < 2:
-                raise InputError(f"line {number} lacks a begin time, an end time or an annotation")
+        lines = read_text(path, MAX_ANNOTATION_BYTES).splitlines()
+        for number, line in enumerate(lines, 1):
+            tier, *cells = (
+                cell.strip() for cell in next(csv.reader([line + "\t"], delimiter="\t"))
+            )
             if au := au_number(tier):
-                if (peak := _LEVELS.get(cells[-1].upper())) is None:
-                    raise InputError(f"line {number}: {cells[-1]!r} is not an intensity")
-                events[number] = (au_name(au), *times[:2], float(peak))
+                events[number] = (au_name(au), *_parse_annotation(cells, number))
+        if not events and any(map(str.strip, lines)):
+            raise InputError("no line starts with a tier named like AU12, and a tab")
     columns = ["au", "onset", "offset", "peak"]
     return pd.DataFrame(list(events.values()), index=list(events), columns=columns)
 
@@ -97,6 +99,20 @@ def is_elan(path: StrPath) -> bool:
     """Tell whether a file starts with one of ELAN's lines rather than with a header."""
     with reading(path, "a table"), Path(path).open("rb") as file:
         return _FIRST_LINE.match(file.readline(1000)) is not None
+
+
+def _parse_annotation(cells: list[str], line: int) -> tuple[float, float, float]:
+    """Return the begin, end and intensity; an export may have each time in other units too."""
+    times = [time for time in map(parse_clock, cells) if time is not None]
+    if len(times) < 2 or times[1] < times[0] or parse_clock(cells[-2]) is not None:
+        raise InputError(
+            f"line {line} needs a begin and an end as hh:mm:ss.mmm, then an annotation"
+        )
+    marks = [cell for cell in cells if cell and not _TIME.fullmatch(cell)]
+    grades = [_LEVELS[mark.upper()] for mark in marks if mark.upper() in _LEVELS]
+    if not grades and cells[-2] in marks:
+        raise InputError(f"line {line}: {cells[-2]!r} is not an intensity")
+    return times[0], times[1], float(grades[-1]) if grades else np.nan
 
 
 def _clock(milliseconds: int) -> str:

@@ -72,7 +72,10 @@ def read_frames(
     X = read_records(path, sheet=sheet, image_size=image_size).table
     if "image" in X:
         reject_cells(path, X, "image", X["image"].isna(), "a file's name")
-        X["image"] = X["image"].map({i: resolve(i, path) for i in X["image"].unique()})
+        paths = {image: resolve(image, path) for image in X["image"].unique().tolist()}
+        unlike = [image for image in paths if "." not in image and not Path(paths[image]).exists()]
+        reject_cells(path, X, "image", X["image"].isin(unlike), "a file's name, with its suffix")
+        X["image"] = X["image"].map(paths)
         return _add_timestamps(_expand_videos(X))
     if "x_0" not in X:
         raise FileError(path, f"has no 'image' column and no landmarks, only {list(X)[:10]}.")
@@ -105,14 +108,12 @@ def _expand_videos(X: pd.DataFrame) -> pd.DataFrame:
     """Replace each row that names a video but no frame by a row for each of its frames."""
     X = X.reset_index(drop=True)
     frames = X["frame"].to_numpy(float) if "frame" in X else np.full(len(X), np.nan)
-    whole = [i for i in np.flatnonzero(np.isnan(frames)) if is_video(X["image"].iat[i])]
-    if not whole:
+    whole = np.flatnonzero(np.isnan(frames) & _find_videos(X))
+    if len(whole) == 0:
         return X
-    from ._video import read_index
-
     counts, times = np.ones(len(X), dtype=int), []
     for position in whole:
-        times.append(read_index(X["image"].iat[position]).timestamps)
+        times.append(_read_timestamps(X["image"].iat[position]))
         counts[position] = len(times[-1])
     rows = np.repeat(np.arange(len(X)), counts)
     X, frames, is_new = X.iloc[rows].reset_index(drop=True), frames[rows], np.isin(rows, whole)
@@ -126,13 +127,20 @@ def _add_timestamps(X: pd.DataFrame) -> pd.DataFrame:
     """Give rows of videos the container's timestamps, unless they have their own."""
     if "frame" not in X:
         return X
-    untimed = X[X["timestamp"].isna()] if "timestamp" in X else X
-    for image, frames in untimed.groupby("image")["frame"]:
-        if is_video(image):
-            from ._video import read_index
-
-            # Landmarks are of use without their video; reading its pixels will say what is wrong.
-            with suppress(FileError):
-                times = pd.Series(read_index(image).timestamps)
-                X.loc[frames.index, "timestamp"] = times.reindex(frames).to_numpy()
+    untimed = _find_videos(X) & (X["timestamp"].isna() if "timestamp" in X else True)
+    for image, frames in X.loc[untimed, ["image", "frame"]].groupby("image")["frame"]:
+        # Landmarks are of use without their video; reading its pixels will say what is wrong.
+        with suppress(FileError):
+            times = pd.Series(_read_timestamps(image))
+            X.loc[frames.index, "timestamp"] = times.reindex(frames).to_numpy()
     return X
+
+
+def _find_videos(X: pd.DataFrame) -> np.ndarray:
+    return X["image"].str.lower().str.endswith(VIDEO_SUFFIXES).to_numpy(bool)
+
+
+def _read_timestamps(video: str) -> np.ndarray:
+    from ._video import read_index
+
+    return read_index(video).timestamps

@@ -6,15 +6,19 @@ from ..exceptions import InputError
 from ..frames import BOX_COLUMNS
 from ..targets import au_name, au_number
 
-NAME_COLUMNS = ("image", "subject", "sequence")
 _SYNONYMS = {
     "image": "file filename file_name image_name image_file image_path path photo video video_file",
     "subject": "subject_id participant participant_id patient patient_id",
     "sequence": "sequence_id clip",
     "frame": "frame_number frame_no frame_index",
     "timestamp": "timestamp_s time_s",
-    "facs": "facs_code facs_codes facs_score aus action_units code codes",
+    "facs": "facs_code facs_codes facs_score aus action_units",
     "au": "action_unit tier",
+    **dict.fromkeys(["neutral", "fit_ok", "fit_quality", *BOX_COLUMNS], ""),
+    **dict.fromkeys(["success", "confidence", "face_id", "input"], ""),  # OpenFace and py-feat
+}
+# These are everyday words, so they are ours only in a sheet that has an `au` or a `facs` column.
+DETAILS = {
     "intensity": "peak level",
     "onset": "start begin",
     "offset": "end stop",
@@ -22,17 +26,17 @@ _SYNONYMS = {
     "offset_s": "offset_sec offset_seconds offset_time end_s end_time",
     "onset_frame": "onset_frames start_frame first_frame",
     "offset_frame": "offset_frames end_frame last_frame",
-    **dict.fromkeys(["neutral", "fit_ok", "fit_quality", *BOX_COLUMNS], ""),
-    **dict.fromkeys(["success", "confidence", "face_id", "input"], ""),  # OpenFace and py-feat
 }
-_MEANINGS = {word: name for name, words in _SYNONYMS.items() for word in [name, *words.split()]}
+_MEANINGS = {
+    word: name for name, words in (_SYNONYMS | DETAILS).items() for word in [name, *words.split()]
+}
 _LANDMARK = re.compile(r"([xy])_0*(\d+)")
 _SEPARATORS = re.compile(r"[\W_]+")
 
 
 def count_known(cells: list[str]) -> int:
     """Return how many different columns of ours a row names."""
-    return len({_interpret(cell) for cell in cells} - {None})
+    return len({_interpret(cell) for cell in cells if not cell[:1].isdigit()} - {None})
 
 
 def name_columns(cells: list[str]) -> list[str]:
@@ -41,12 +45,14 @@ def name_columns(cells: list[str]) -> list[str]:
     A synonym such as `video` counts only if no column has the name itself.
     """
     spelled = [_spell(cell) for cell in cells]
-    has_3d = "z_0" in spelled and "x_0" in cells  # OpenFace's X_0, Y_0, Z_0 are millimetres
+    meanings = [_interpret(cell) for cell in cells]
+    has_codes = "au" in meanings or "facs" in meanings
+    has_3d = "Z_0" in cells and ("x_0" in cells or "success" in cells)  # OpenFace's, in millimetres
     names: dict[str, str] = {}
-    for position, (cell, word) in enumerate(zip(cells, spelled, strict=True)):
-        name = _interpret(cell)
-        is_spare = word != name and name in _SYNONYMS and name in spelled
-        if name is None or is_spare or (has_3d and cell[:2] in ("X_", "Y_")):
+    for position, (cell, word, name) in enumerate(zip(cells, spelled, meanings, strict=True)):
+        is_spare = word != name and word in _MEANINGS and name in spelled
+        is_other = (name in DETAILS and not has_codes) or (has_3d and cell[:2] in ("X_", "Y_"))
+        if name is None or is_spare or is_other:
             name = cell or f"column_{position + 1}"
         if name in names:
             raise InputError(f"the columns {names[name]!r} and {cell!r} both stand for {name!r}")

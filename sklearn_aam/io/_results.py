@@ -21,10 +21,8 @@ from ..frames import (
     split_sequences,
 )
 from ..targets import au_name, au_number
+from ._cells import escape
 from .files import StrPath, writing
-from .sheets import FORMULA
-
-_FORMULA = re.compile(FORMULA)
 
 
 def write_table(table: pd.DataFrame, path: StrPath, *, overwrite: bool = False) -> None:
@@ -66,7 +64,7 @@ def write_table(table: pd.DataFrame, path: StrPath, *, overwrite: bool = False) 
             column = column.astype(object).infer_objects()
         if column.dtype.kind == "O":
             column = column.map(_as_text if is_csv else str, na_action="ignore")
-        names.append(_as_text(str(name)) if is_csv else str(name))
+        names.append(escape(str(name)) if is_csv else str(name))
         arrays.append(pa.array(column, from_pandas=True))
     content = pa.table(arrays, names=names)
     with writing(path, overwrite=overwrite) as scratch, scratch.open("wb") as file:
@@ -147,6 +145,4 @@ def _get_openface_estimates(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def _as_text(value: object) -> str:
-    text = str(value)
-    is_number = isinstance(value, int | float | np.number)
-    return f"'{text}" if _FORMULA.match(text) and not is_number else text
+    return str(value) if isinstance(value, int | float | np.number) else escape(str(value))

@@ -1,10 +1,11 @@
 """Video: which frames there are, and their pixels."""
 
 import os
+from bisect import bisect
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import av
@@ -24,14 +25,14 @@ _MPEG4_PLACEHOLDER_BYTES = 8  # a packet this short says "no change", and gives 
 _N_CHECKED = 4  # frames decoded to confirm what the packets say
 _LONG_GAP = 64  # frames; a shorter gap is decoded rather than sought across
 _LUMA_FIRST = {f"yuv{j}{chroma}p" for j in ("", "j") for chroma in (411, 420, 422, 440, 444)}
-_FULL_RANGE = bytes(min(max(round((y - 16) * 255 / 219), 0), 255) for y in range(256))
 
 
 class VideoIndex(NamedTuple):
     """What is known of a video's frames without their pixels."""
 
     timestamps: np.ndarray  # seconds from the first frame
-    keyframes: dict[int, int]  # the frame number at each keyframe's pts, in frame order
+    keyframes: list[int]  # the numbers of the frames from which decoding can start
+    keyframe_pts: list[int]
 
 
 def read_index(path: StrPath) -> VideoIndex:
@@ -48,10 +49,10 @@ def iter_video(path: StrPath, numbers: Iterable[int], *, color: bool) -> Iterato
         at, to_pixels = -1, None
         for number in numbers:
             if number - at > _LONG_GAP:
-                keyframes = read_index(path).keyframes
-                between = [pts for pts, key in keyframes.items() if key <= number]
-                if between and keyframes[between[-1]] > at + _LONG_GAP // 4:
-                    frames = _seek(path, stream, between, keyframes, number)
+                index = read_index(path)
+                nearest = bisect(index.keyframes, number) - 1
+                if nearest >= 0 and index.keyframes[nearest] > at + _LONG_GAP // 4:
+                    frames = _seek(path, stream, index, nearest)
             if number > at:
                 at, frame = next(((i, f) for i, f in frames if i == number), (at, None))
                 if frame is None:
@@ -78,20 +79,19 @@ def _open(path: StrPath) -> Iterator[tuple[Any, Any]]:
         yield container, stream
 
 
-def _seek(
-    path: StrPath, stream: Any, earlier: list[int], keyframes: dict[int, int], number: int
-) -> Iterator[tuple[int, Any]]:
-    """Yield numbered frames from a keyframe at or before `number`.
+def _seek(path: StrPath, stream: Any, index: VideoIndex, key: int) -> Iterator[tuple[int, Any]]:
+    """Yield numbered frames from the video's `key`th keyframe, or from an earlier one.
 
     Some containers land later than asked, so frames are numbered from the keyframe that comes out.
     """
-    for pts in earlier[:-4:-1]:
+    tries = range(key, max(key - 3, -1), -1)
+    numbers = {index.keyframe_pts[i]: index.keyframes[i] for i in tries}
+    for pts in numbers:
         stream.container.seek(pts, stream=stream)
         frames = stream.container.decode(stream)
         first = next((frame for frame in frames if frame.key_frame), None)
-        if first is not None and keyframes.get(first.pts, number + 1) <= number:
-            yield keyframes[first.pts], first
-            yield from enumerate(frames, keyframes[first.pts] + 1)
+        if first is not None and first.pts in numbers:
+            yield from enumerate(chain([first], frames), numbers[first.pts])
             return
     with _open(path) as (container, stream):
         yield from enumerate(container.decode(stream))
@@ -123,9 +123,13 @@ def _get_luma(frame: Any) -> np.ndarray:
     rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
     if frame.color_range == ColorRange.JPEG or "j" in frame.format.name:
         return rows.copy()
-    return np.frombuffer(bytearray(rows.copy()).translate(_FULL_RANGE), np.uint8).reshape(
-        rows.shape
-    )
+    grey = rows.clip(np.uint8(16), np.uint8(235))
+    grey -= 16
+    scaled = grey.astype(np.uint16)
+    scaled *= 298  # 255 / 219, in 256ths
+    scaled += 128
+    scaled >>= 8
+    return scaled.astype(np.uint8)
 
 
 @lru_cache(maxsize=16)
@@ -142,10 +146,11 @@ def _read_index(path: str, version: tuple[int, ...]) -> VideoIndex:
         raise FileError(path, "holds no frames.")
     stamps = {pts for pts, _ in marks} - {None}
     if len(stamps) < len(marks):  # the container does not time every frame
-        return VideoIndex(np.arange(len(marks)) / float(rate or np.nan), {})
+        return VideoIndex(np.arange(len(marks)) / float(rate or np.nan), [], [])
     ticks = np.array(sorted(stamps))
     seconds = (ticks - ticks[0]) * float(time_base.numerator) / time_base.denominator
-    return VideoIndex(seconds, {pts: i for i, (pts, is_key) in enumerate(marks) if is_key})
+    keyframes = [number for number, (_, is_key) in enumerate(marks) if is_key]
+    return VideoIndex(seconds, keyframes, [marks[number][0] for number in keyframes])
 
 
 def _scan_packets(path: str, container: Any, stream: Any) -> list[tuple[int, bool]]:

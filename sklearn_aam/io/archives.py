@@ -11,10 +11,10 @@ import numpy as np
 from ..exceptions import FileError, InputError
 from ..limits import MAX_SHAPE_BYTES
 from ._shapes import check_shape
-from .files import HIDDEN, StrPath, check_folder, read_bytes, read_text, reading, walk
+from .files import HIDDEN, StrPath, check_folder, read_bytes, reading, walk
 
 _WRAPPERS = 2  # folders that unpacking may have put around the one that is looked for
-_COMMAS_TO_BLANKS = bytes.maketrans(b",;", b"  ")
+_TO_BLANKS = bytes.maketrans(b',;"', b"   ")
 
 
 def find_folder(root: StrPath, pattern: str) -> Path | None:
@@ -50,12 +50,13 @@ def match_files(folder: StrPath | None, pattern: str) -> dict[tuple, str]:
     return files
 
 
-def read_numbers(path: StrPath, n_columns: int) -> np.ndarray:
-    """Return a file's rows of `n_columns` numbers, which blanks or commas separate."""
+def read_numbers(path: StrPath, n_columns: int | None = None) -> np.ndarray:
+    """Return a file's rows of `n_columns` numbers, or of as many as its first row has."""
     with reading(path, "rows of numbers"):
         content = read_bytes(path, MAX_SHAPE_BYTES).removeprefix(b"\xef\xbb\xbf")
-        fields = content.translate(_COMMAS_TO_BLANKS)
+        fields = content.translate(_TO_BLANKS)
         first = fields.lstrip().partition(b"\n")[0].partition(b"\r")[0].split()
+        n_columns = n_columns or len(first) or 1
         if len(first) not in (0, n_columns):
             raise InputError(f"its first row has {len(first)} numbers, not {n_columns}")
         numbers = np.array(fields.split(), dtype=float)
@@ -69,19 +70,6 @@ def read_number(path: StrPath) -> float:
     if len(numbers := read_numbers(path, 1)) != 1:
         raise FileError(path, f"holds {len(numbers)} numbers; expected one.")
     return float(numbers[0, 0])
-
-
-def read_titled_numbers(path: StrPath) -> tuple[list[int], np.ndarray]:
-    """Return the numbers that title a CSV's columns, without the first, and the rows below."""
-    with reading(path, "rows of numbers"):
-        header, *lines = read_text(path, MAX_SHAPE_BYTES).strip().replace(";", ",").splitlines()
-        titles = [int(float(title)) for title in header.split(",")[1:]]
-        if not any(lines):
-            raise InputError("it has a header but no rows")
-        rows = np.loadtxt(lines, delimiter=",", ndmin=2)
-        if rows.shape[1] != 1 + len(titles):
-            raise InputError(f"its rows have {rows.shape[1]} cells, its header {1 + len(titles)}")
-        return titles, rows
 
 
 def read_matlab_shape(path: StrPath) -> np.ndarray:

@@ -31,7 +31,7 @@ def reading(path: StrPath, what: str) -> Iterator[None]:
     """
     try:
         yield
-    except (FileError, MemoryError):
+    except FileError:
         raise
     except FileNotFoundError:
         raise FileError(path, "there is no such file.") from None

@@ -35,9 +35,8 @@ def read_records(
     landmarks = [name for name in X if is_landmark_column(name)]
     if len(landmarks) > 2 * MAX_LANDMARKS:
         raise FileError(path, f"has {len(landmarks) // 2} landmarks; the limit is {MAX_LANDMARKS}.")
-    X = _as_floats(X, [*landmarks, "timestamp"])
     is_openface = "success" in X and "confidence" in X and "fit_ok" not in X
-    is_pyfeat = "input" in X and "FaceScore" in X
+    is_pyfeat = "input" in X and "image" not in X and bool(landmarks)
     if "frame" in X:
         first, frames = int(is_openface), X["frame"]
         bad = frames.notna() & ~((frames >= first) & (frames < 2**53) & (frames % 1 == 0))
@@ -67,7 +66,7 @@ def _from_openface(path: StrPath, X: pd.DataFrame) -> pd.DataFrame:
     estimates = X.select_dtypes("number").columns.difference(
         ["frame", "face_id", "timestamp", "fit_ok", "fit_quality"]
     )
-    X = _as_floats(X, [*estimates, "fit_quality"])
+    X = X.astype(dict.fromkeys([*estimates, "fit_quality"], float)).copy()  # in one block
     X.loc[X["fit_ok"] == 0, estimates] = np.nan  # OpenFace writes zeros there
     if "face_id" in X and X["face_id"].nunique() > 1:
         X.insert(0, "sequence", f"{Path(path).stem}/" + X["face_id"].astype(str))
@@ -81,8 +80,3 @@ def _from_pyfeat(path: StrPath, X: pd.DataFrame, landmarks: list[str]) -> pd.Dat
         again = X.duplicated(["image", "frame"]) & X["image"].map(is_video)
         reject_cells(path, X, "frame", again, "one face in each frame of a video")
     return X
-
-
-def _as_floats(X: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """Return a copy, in one block of memory for each type, whose columns `names` are floats."""
-    return X.astype(dict.fromkeys(X.filter(names).select_dtypes("integer"), float)).copy()

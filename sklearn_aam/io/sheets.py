@@ -5,7 +5,6 @@ Cells are first read as text, so that nothing is lost before a column's meaning 
 
 import csv
 import io
-import re
 import zipfile
 from collections.abc import Iterable
 from itertools import islice
@@ -19,23 +18,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..exceptions import FileError, InputError
-from ..frames import BOX_COLUMNS, is_landmark_column
 from ..limits import MAX_ANNOTATION_BYTES
-from ..targets import au_number
-from ._headers import NAME_COLUMNS, count_known, name_columns
+from ._cells import Column, convert_column, unescape
+from ._headers import DETAILS, count_known, name_columns
 from .files import StrPath, check_size, read_text, reading
 
-FORMULA = r"'*[=+\-@\t\r]"  # text that starts so is written after an apostrophe
 _TITLE_ROWS = 50  # how far down the header is looked for
 _NO_HEADER = "no row names a column such as 'image', 'frame', 'x_0' or 'AU04'"
-_TEXT = (*NAME_COLUMNS, "input", "facs", "au")
-_TIMES = ("timestamp", "onset", "offset", "onset_s", "offset_s")
-_FRAMES = ("frame", "onset_frame", "offset_frame")
-_MISSING = pa.array(["na", "n/a", "#n/a", "nan", "null", "none", "-", "."])
-_FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0}
-_GRADES = dict(zip("abcde", range(1, 6), strict=True))
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)")
-_GROUPED = r"^[1-9]\d{0,2}[.,]\d{3}$"
 
 
 class _Cells(NamedTuple):
@@ -75,13 +64,21 @@ def read_sheet(path: StrPath, *, sheet: str | None = None) -> pd.DataFrame:
         is_filled = np.zeros(len(rows), dtype=bool)
         for column in columns:
             is_filled |= column.is_valid().to_numpy(zero_copy_only=False)
-        header = [re.sub(f"^'({FORMULA})", r"\1", cell) for cell in header]
-        table, index = {}, pd.Index(rows[is_filled])
-        for cell, name, column in zip(header, name_columns(header), columns, strict=True):
+        header = list(map(unescape, header))
+        names, table, index = name_columns(header), {}, pd.Index(rows[is_filled])
+        has_codes = "au" in names or "facs" in names
+        for cell, name, column in zip(header, names, columns, strict=True):
+            if (
+                has_codes
+                and name in ("onset", "offset")
+                and pc.any(pc.match_substring(column, ":")).as_py()
+            ):
+                name += "_s"  # a clock shows seconds, never frames
             if cell or column.null_count < len(column):
                 column = column if is_filled.all() else column.filter(is_filled)
-                table[name] = _convert(name, column, index, separator)
-        return pd.DataFrame(table, index=index, copy=False)
+                is_ours = has_codes or name not in DETAILS
+                table[name] = convert_column(Column(name, column, index, separator), is_ours)
+        return pd.DataFrame(table, index=index)
 
 
 def reject_cells(
@@ -90,15 +87,9 @@ def reject_cells(
     """Raise an error that names the first row of a sheet where `bad` is true, if there is one."""
     if (bad := np.asarray(bad)).any():
         value = table[name].iloc[bad.argmax()]
-        found = "empty" if pd.isna(value) else f"'{value}'"
+        found = "empty" if pd.isna(value) else f"'{value}'".replace(".0'", "'")
         row = table.index[bad.argmax()]
         raise FileError(path, f"row {row}: {name!r} is {found}; expected {expected}.")
-
-
-def parse_clock(text: str) -> float | None:
-    """Return the seconds in `h:mm:ss.s` or `m:ss.s`, and None for any other text."""
-    clock = _CLOCK.fullmatch(text)
-    return clock and 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
 
 
 def _score_header(cells: list[str]) -> tuple[int, int]:
@@ -209,74 +200,3 @@ def _trim(column: Any) -> Any:
     column = pc.utf8_trim_whitespace(column)
     is_empty = pc.equal(column, "")
     return pc.if_else(is_empty, None, column) if pc.any(is_empty).as_py() else column
-
-
-def _convert(name: str, column: Any, rows: pd.Index, separator: str) -> Any:
-    """Give a column of text the type that its name calls for or, if it is not ours, allows."""
-    is_flag = name in ("neutral", "fit_ok", "success")
-    is_level = name == "intensity" or au_number(name) is not None
-    is_plain = name in (*_TIMES, *_FRAMES, *BOX_COLUMNS, "fit_quality") or is_landmark_column(name)
-    if is_flag or is_level or is_plain:
-        words = _FLAGS if is_flag else _GRADES if is_level else {}
-        return _to_numbers(name, column, rows, separator, words)
-    if name not in _TEXT and not _any_match(column, r"^(0\d|\d{16,}$)"):
-        if not column.null_count and not _any_match(column, r"^(?i)(true|false)$", invert=True):
-            return pc.equal(pc.utf8_lower(column), "true").to_numpy(zero_copy_only=False)
-        try:
-            return _to_numbers(name, column, rows, separator, {})
-        except InputError:
-            pass
-    text = pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1").to_pandas()
-    if name in _TEXT:  # after a comma and a blank, a CSV parser leaves the quotes on
-        text = text.str.replace(r'^"([^"]*)"$', r"\1", regex=True)
-    return text.set_axis(rows)
-
-
-def _any_match(column: Any, pattern: str, *, invert: bool = False) -> bool:
-    matches = pc.match_substring_regex(column, pattern)
-    return bool(pc.any(pc.invert(matches) if invert else matches).as_py())
-
-
-def _to_numbers(
-    name: str, column: Any, rows: pd.Index, separator: str, words: dict[str, int]
-) -> np.ndarray:
-    """Return floats, or integers for a full column of them. `words` are other ways to write one."""
-
-    def refuse(text: str, reason: str) -> None:
-        position = pc.index(column, text).as_py()
-        raise InputError(f"row {rows[position]}: {name!r} is {text!r}, which {reason}")
-
-    if name in _FRAMES and _any_match(column, r"^\d+$"):
-        for text in column.filter(pc.match_substring_regex(column, _GROUPED))[:1].to_pylist():
-            refuse(text, "is ambiguous; write frame numbers without separators")
-    try:
-        values = pc.cast(column, pa.float64())
-    except pa.ArrowInvalid:
-        with_comma = column.filter(pc.match_substring(column, ","))
-        # Semicolons are the mark of a language that writes decimal commas.
-        may_group = separator != ";" and not _any_match(with_comma, _GROUPED, invert=True)
-        if len(with_comma) and (may_group or _any_match(column, r"\d\.\d")):
-            refuse(with_comma[0].as_py(), "is ambiguous; write 1234 or 1.234 throughout")
-        plain = pc.replace_substring(pc.utf8_lower(column), ",", ".")
-        plain = pc.if_else(pc.is_in(plain, _MISSING), None, plain)
-        try:
-            values = pc.cast(plain, pa.float64())
-        except pa.ArrowInvalid:
-            known: dict[Any, float | None] = {None: np.nan, **words}
-            for position, text in enumerate(cells := plain.to_pylist()):
-                if text not in known:
-                    known[text] = _parse_number(text, is_time=name in _TIMES)
-                if known[text] is None:
-                    refuse(column[position].as_py(), "is not a number")
-            values = pa.array([known[text] for text in cells], pa.float64())
-    numbers = np.array(values.to_numpy(zero_copy_only=False))
-    is_whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
-    # A time that is written with a point or a colon is not a frame number, so it stays a float.
-    return numbers.astype(np.int64) if is_whole and not _any_match(column, "[.,:]") else numbers
-
-
-def _parse_number(text: str, *, is_time: bool) -> float | None:
-    try:
-        return float(text.replace("\N{MINUS SIGN}", "-").replace("_", "?"))
-    except ValueError:
-        return parse_clock(text) if is_time else None

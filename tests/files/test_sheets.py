@@ -89,6 +89,8 @@ def test_excel_gives_the_clean_table(tmp_path):
         ("image,frame\na.png,1.5\n", "row 2.*whole number"),
         ("image,frame\na.png,-1\n", "row 2.*whole number"),
         ("image,neutral\na.png,2\n", "row 2.*true or false"),
+        ("image,frame\na.png,1\nTotal,1\n", "row 3: 'image' is 'Total'"),
+        ("x_0,X_0,z_0\n1,2,3\n", "both stand for"),
         ("image,frame\n,1\n", "row 2: 'image' is empty"),
     ],
 )
@@ -120,3 +122,10 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
         file.truncate(2 * 2**30 + 1)
     with pytest.raises(FileError, match="limit is 2,147,483,648"):
         io.read_frames(path)
+
+
+def test_everyday_words_are_ours_only_beside_codes(tmp_path, write):
+    X = io.read_sheet(write(tmp_path / "a.csv", "image,Level,onset\na.png,high,2020-01-31\n"))
+    assert X.to_dict("list") == {"image": ["a.png"], "Level": ["high"], "onset": ["2020-01-31"]}
+    X = io.read_sheet(write(tmp_path / "a.csv", "AU,Level,onset\n12,c,0:02\n"))
+    assert X.to_dict("list") == {"au": ["12"], "intensity": [3], "onset_s": [2]}

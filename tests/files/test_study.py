@@ -127,7 +127,7 @@ def test_clips_of_one_name_are_told_apart_by_subject_or_refused(study, write_vid
     ("text", "options"),
     [
         ("file,AU,Onset,Offset,Intensity\na,12,0.08,0.16,B\na,AU12,0.12,0.16,3\n", {}),
-        ("file;code;start;end\na;12B;0,08;0,12\na;12C;00:00:00,120;00:00:00,160\n", {}),
+        ("file;FACS;start;end\na;12B;0,08;0,12\na;12C;00:00:00,120;00:00:00,160\n", {}),
         ("file,facs,onset (frame),offset (frame)\na,12B,2,3\na,12C,3,3\n", {}),
         (
             "file,facs,onset,offset\na,12B,3,4\na,12C,4,4\n",

@@ -159,3 +159,24 @@ def test_a_damaged_parquet_file_is_refused(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(FileError, match=r"a\.parquet"):
             io.read_frames(path)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "AU12\t00:00:01.200\t00:00:02.040\tC\t",
+        '"au 12"\t"00:00:01.200"\t"00:00:02.040"\t"c"',
+        "AU12\tP1\t00:00:01.200\t1.2\t00:00:02.040\t2.04\t00:00:00.840\t0.84\t3",
+    ],
+)
+def test_elans_exports_are_read(tmp_path, write, line):
+    path = write(tmp_path / "a.txt", f"speech\t00:00:00.000\t00:00:01.000\thello\n{line}\n")
+    assert io.read_elan(path).to_numpy().tolist() == [["AU12", 1.2, 2.04, 3]]
+
+
+@pytest.mark.parametrize(
+    "text", ["AU12\t0:01.2\t0:02.0", "AU12\t0:01.2\t0:02.0\tF", "AU12\t1\t2\tC", "AU12,0:01,0:02,C"]
+)
+def test_a_damaged_elan_file_is_refused(tmp_path, write, text):
+    with pytest.raises(FileError, match=r"a\.txt.*line"):
+        io.read_elan(write(tmp_path / "a.txt", text))

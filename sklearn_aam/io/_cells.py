@@ -1,0 +1,128 @@
+"""From the text in a sheet's cells to numbers, flags and names."""
+
+import re
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..exceptions import InputError
+from ..frames import BOX_COLUMNS, is_landmark_column
+from ..targets import au_number
+
+_TEXT = ("image", "subject", "sequence", "input", "facs", "au")
+_TIMES = ("timestamp", "onset", "offset", "onset_s", "offset_s")
+_FRAMES = ("frame", "onset_frame", "offset_frame")
+_MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", "-", "."]
+_FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0}
+_GRADES = dict(zip("abcde", range(1, 6), strict=True))
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)")
+_GROUPED = r"^[1-9]\d{0,2}[.,]\d{3}$"
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_ESCAPED = re.compile(f"^'({_FORMULA.pattern})")
+
+
+class Column(NamedTuple):
+    """One column of a sheet."""
+
+    name: str
+    cells: Any  # an Arrow array of stripped text, with null for an empty cell
+    rows: pd.Index  # their numbers in the file
+    separator: str  # the file's, if it is a CSV
+
+    def refuse(self, text: str, reason: str) -> InputError:
+        """Return an error about the first cell that holds `text`."""
+        row = self.rows[pc.index(self.cells, text).as_py()]
+        return InputError(f"row {row}: {self.name!r} is {text!r}, which {reason}")
+
+
+def convert_column(column: Column, is_ours: bool) -> Any:
+    """Give a column the type that its name calls for or, failing that, that its cells allow."""
+    name, cells = column.name if is_ours else "", column.cells
+    if name in ("neutral", "fit_ok", "success"):
+        return _to_numbers(column, _FLAGS)
+    if name == "intensity" or au_number(name) is not None:
+        return _to_numbers(column, _GRADES)
+    if name in (*_TIMES, *BOX_COLUMNS, "fit_quality") or is_landmark_column(name):
+        return _to_numbers(column, {})
+    if name in _FRAMES:
+        grouped = cells.filter(pc.match_substring_regex(cells, _GROUPED))
+        if len(grouped) and _any_match(cells, r"^\d+$"):
+            raise column.refuse(grouped[0].as_py(), "is ambiguous; write it without a separator")
+        return _narrow(_to_numbers(column, {}))
+    if name not in _TEXT and not _any_match(cells, r"^(0\d|\d{16,}$)"):  # else it is an identifier
+        if not cells.null_count and _all_match(cells, r"^(?i)(true|false)$"):
+            return _to_numbers(column, _FLAGS).astype(bool)
+        with suppress(InputError):
+            numbers = _to_numbers(column, {})
+            return numbers if _any_match(cells, "[.,]") else _narrow(numbers)
+    if name in _TEXT:  # after a comma and a blank, a CSV parser leaves the quotes on
+        cells = pc.replace_substring_regex(cells, r'^"([^"]*)"$', r"\1")
+    text = pc.replace_substring_regex(cells, _ESCAPED.pattern, r"\1")
+    return text.to_pandas().set_axis(column.rows)
+
+
+def escape(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescape(text: str) -> str:
+    """Undo `escape`."""
+    return _ESCAPED.sub(r"\1", text)
+
+
+def parse_clock(text: str) -> float | None:
+    """Return the seconds in `h:mm:ss.s` or `m:ss.s`, and None for any other text."""
+    clock = _CLOCK.fullmatch(text)
+    return clock and 3600 * int(clock[1] or 0) + 60 * int(clock[2]) + float(clock[3])
+
+
+def _to_numbers(column: Column, words: dict[str, int]) -> np.ndarray:
+    """Return floats; `words` are other ways to write one."""
+    with suppress(pa.ArrowInvalid):
+        return _cast(column.cells)
+    with_comma = column.cells.filter(pc.match_substring(column.cells, ","))
+    if len(with_comma):
+        # Semicolons are the mark of a language that writes decimal commas.
+        may_be_thousands = column.separator != ";" and _all_match(with_comma, _GROUPED)
+        if may_be_thousands or _any_match(column.cells, r"\d\.\d"):
+            raise column.refuse(with_comma[0].as_py(), "is ambiguous; write 1234 or 1.234")
+    plain = pc.replace_substring(pc.utf8_lower(column.cells), ",", ".")
+    plain = pc.if_else(pc.is_in(plain, pa.array(_MISSING)), None, plain)
+    with suppress(pa.ArrowInvalid):
+        return _cast(plain)
+    known: dict[Any, float | None] = {None: np.nan, **words}
+    for position, text in enumerate(texts := plain.to_pylist()):
+        if text not in known:
+            known[text] = _parse_number(text, is_time=column.name in _TIMES)
+        if known[text] is None:
+            raise column.refuse(column.cells[position].as_py(), "is not a number")
+    return np.array([known[text] for text in texts], dtype=float)
+
+
+def _parse_number(text: str, *, is_time: bool) -> float | None:
+    try:
+        return float(text.replace("\N{MINUS SIGN}", "-").replace("_", "?"))
+    except ValueError:
+        return parse_clock(text) if is_time else None
+
+
+def _cast(cells: Any) -> np.ndarray:
+    return np.array(pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _narrow(numbers: np.ndarray) -> np.ndarray:
+    is_whole = (np.abs(numbers) < 2**53).all() and not (numbers % 1).any()
+    return numbers.astype(np.int64) if is_whole else numbers
+
+
+def _any_match(cells: Any, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def _all_match(cells: Any, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())

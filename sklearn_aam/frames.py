@@ -52,7 +52,7 @@ def check_frames(X: Any, *, needs: Iterable[str] = ()) -> pd.DataFrame:
     for name in needs:
         if name not in X.columns:
             raise InputError(f"X has no {name!r} column.")
-        reject_rows(X, X[name].isna().to_numpy(), f"{name!r} is empty")
+        reject_rows(X, pd.isna(X[name].to_numpy()), f"{name!r} is empty")
     return X
 
 
@@ -86,18 +86,19 @@ def split_sequences(X: pd.DataFrame) -> list[np.ndarray]:
     Rows that share a `sequence` belong together, unless their `subject` or their video differs:
     labs often number each person's clips from 1.
     """
-    keys = pd.DataFrame(index=range(len(check_frames(X))))
-    if "image" in X.columns:
-        keys["video"] = [str(image) if is_video(image) else None for image in X["image"].tolist()]
+    keys: dict[str, Any] = {}
+    if "image" in check_frames(X).columns:
+        videos = [str(image) if is_video(image) else None for image in X["image"].tolist()]
+        keys["video"] = np.array(videos, object)
     if "sequence" in X.columns:
         keys["sequence"] = X["sequence"].to_numpy()
-    is_still = keys.isna().all(axis=1).to_numpy()
+    is_still = np.all([np.ones(len(X), bool), *map(pd.isna, keys.values())], axis=0)
     if is_still.all():
         return list(np.arange(len(X))[:, None])
     if "subject" in X.columns:
         keys["subject"] = X["subject"].to_numpy()
-    keys["still"] = np.where(is_still, keys.index, -1)
-    codes = keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+    keys["still"] = np.where(is_still, np.arange(len(X)), -1)
+    codes = pd.DataFrame(keys).groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
     frames = _get_frame_numbers(X)
     is_long = np.bincount(codes)[codes] > 1
     reject_rows(X, is_long & np.isnan(frames), "a row of a sequence needs a 'frame'")
@@ -111,7 +112,7 @@ def get_numbers(X: pd.DataFrame, names: list[str]) -> np.ndarray:
         return np.full((len(X), len(names)), np.nan)
     if missing := [name for name in names if name not in X.columns]:
         raise InputError(f"X has no {missing[0]!r} column.")
-    table = X[names]
+    table = X.take([X.columns.get_loc(name) for name in names], axis=1)  # quicker than X[names]
     try:
         values = table.to_numpy(dtype=float, na_value=np.nan, copy=True)
     except (TypeError, ValueError):
@@ -198,13 +199,13 @@ def with_landmarks(X: pd.DataFrame, shapes: np.ndarray, **columns: np.ndarray) -
     """Return a copy of `X` with `shapes` as its landmarks, followed by the other `columns`."""
     n_frames, n_landmarks, _ = shapes.shape
     flat = shapes.transpose(0, 2, 1).reshape(n_frames, 2 * n_landmarks)
-    kept = [not (is_landmark_column(name) or name in columns) for name in X.columns.tolist()]
-    parts = [
-        X.loc[:, kept],
-        pd.DataFrame(flat, index=X.index, columns=landmark_columns(n_landmarks), copy=False),
-        pd.DataFrame(columns, index=X.index),
-    ]
-    return pd.concat(parts, axis=1)
+    names = X.columns.tolist()
+    kept = [i for i, name in enumerate(names) if not (is_landmark_column(name) or name in columns)]
+    added = [pd.DataFrame(flat, X.index), pd.DataFrame(dict(enumerate(columns.values())), X.index)]
+    # Naming the columns once, at the end, is quicker than joining named parts.
+    table = pd.concat([X.take(kept, axis=1), *added], axis=1, ignore_index=True)
+    table.columns = pd.Index([*(names[i] for i in kept), *landmark_columns(n_landmarks), *columns])
+    return table
 
 
 def _get_frame_numbers(X: pd.DataFrame) -> np.ndarray:

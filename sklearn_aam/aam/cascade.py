@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..geometry.lanes import N_LANES, helper, kernel, load, repeat, store, total
+from ..geometry.lanes import N_LANES, helper, kernel, load, load_halves, repeat, store, total
 from ..geometry.sampling import as_rows, interpolate, reduce_box
 from .gradients import N_ORIENTATIONS, integrate_gradients, pool_histograms
 
@@ -21,7 +21,7 @@ N_CELLS = 3
 N_BINS = N_CELLS**2 * N_ORIENTATIONS
 N_VOTES = 4  # x and y, for the landmark itself and for its neighbourhood
 N_INPUTS = N_VOTES + 2  # the votes, then the landmark's offset from the base shape
-_REGION_SLACK = 0.4  # how much worse than the whole face one region may match, as a beard does
+_REGION_SLACK = 0.22  # how much worse than the whole face one region may match, as a beard does
 
 
 class Stage(NamedTuple):
@@ -41,7 +41,7 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cascade:
-    """A trained cascade over `n_points` landmarks."""
+    """A trained cascade over `n_points` landmarks. Its weights are stored by `to_halves`."""
 
     base: np.ndarray  # (n_points,) complex: centred, of unit radius
     stages: np.ndarray  # (n_stages + 1, 2) rows of `Stage`; the last is for `match`
@@ -133,7 +133,7 @@ def describe(
 def _dot(a: np.ndarray, a_start: int, b: np.ndarray, b_start: int) -> float:
     products = repeat(0)
     for k in range(0, N_BINS, N_LANES):
-        products = products + load(a, a_start + k) * load(b, b_start + k)
+        products = products + load(a, a_start + k) * load_halves(b, b_start + k)
     return total(products)
 
 
@@ -144,8 +144,8 @@ def _update(
     """Move `points` by one stage."""
     n_outputs = mix.shape[1]
     step, inputs = np.empty(n_outputs, np.float32), np.empty(N_INPUTS, np.float32)
-    for k in range(n_outputs):
-        step[k] = mix[-1, k]
+    for k in range(0, n_outputs, N_LANES):
+        store(step, k, load_halves(mix, mix.size - n_outputs + k))
     for i in range(len(points)):
         for v in range(N_VOTES):
             inputs[v] = _dot(histograms, i * N_BINS, vote, (i * N_VOTES + v) * N_BINS)
@@ -156,7 +156,7 @@ def _update(
         for k in range(0, n_outputs, N_LANES):
             part = load(step, k)
             for v in range(N_INPUTS):
-                part = part + load(mix, (i * N_INPUTS + v) * n_outputs + k) * inputs[v]
+                part = part + load_halves(mix, (i * N_INPUTS + v) * n_outputs + k) * inputs[v]
             store(step, k, part)
     for i in range(len(points)):
         points[i] += complex(step[2 * i], step[2 * i + 1])

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from ..geometry.lanes import N_LANES
+from ..geometry.lanes import N_LANES, to_halves
 from ..geometry.procrustes import fit_similarity, place_in_boxes, to_complex, to_points
 from .cascade import N_BINS, N_INPUTS, Cascade, Stage, describe, view
 from .examples import Examples, clutter, complex_normal
@@ -22,7 +22,6 @@ _SCHEDULE = (
 )
 _MATCH = Stage(radius=34, cell=5)
 FINEST_RADIUS = _MATCH.radius
-FIRST_FINE_STAGE = 2
 
 BYTE = 255  # a histogram value of 1, as `Samples.histograms` stores it
 
@@ -51,6 +50,12 @@ class Samples:
         upright, s = (examples.shapes - t[:, None]) / a[:, None], skew[:, None]
         truth = (upright - s * upright.conj()) / (1 - np.abs(s) ** 2)
         return cls(examples._replace(shapes=truth), truth.copy(), a, t, skew)
+
+    def every(self, step: int) -> "Samples":
+        """Return every `step`-th sample."""
+        some, (patches, truth, groups) = slice(None, None, step), self.examples
+        examples = Examples(patches[some], truth[some], groups[some])
+        return Samples(examples, self.points[some], self.a[some], self.t[some], self.skew[some])
 
     def recentre(self, base: np.ndarray) -> None:
         """Change each frame so that the displaced shape lies on `base`."""
@@ -94,16 +99,16 @@ def train_cascade(examples: Examples, base: np.ndarray, rng: np.random.Generator
         samples.points += step
         votes.append(vote)
         mixes.append(np.pad(mix, [(0, 0), (0, -mix.shape[1] % N_LANES)]))
-    regions = nearness(base, _LOCALITY)[spread_points(base, 12)]
-    cascade = Cascade(
+    unjudged = Cascade(
         base,
         np.array([stage for stage, _ in _SCHEDULE] + [_MATCH], float),
-        np.ascontiguousarray(votes, np.float32),
-        np.ascontiguousarray(mixes, np.float32),
-        np.zeros((len(base), N_BINS), np.float32),
-        regions / regions.sum(axis=1, keepdims=True),
+        to_halves(np.array(votes)),
+        to_halves(np.array(mixes)),
+        to_halves(np.zeros((len(base), N_BINS))),
+        np.zeros((0, len(base)), np.float32),
     )
-    return replace(cascade, match=_learn_match(cascade, samples, examples, rng))
+    match, regions = _learn_match(unjudged, samples.every(4), examples, rng)
+    return replace(unjudged, match=to_halves(match), regions=regions)
 
 
 def wrong_places(
@@ -215,31 +220,33 @@ def _learn_mix(
 
 
 def _learn_match(
-    cascade: Cascade, fitted: Samples, examples: Examples, rng: np.random.Generator
-) -> np.ndarray:
+    cascade: Cascade, fits: Samples, examples: Examples, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """Regress how well placed a landmark is, on real fits and on what the cascade makes of no face.
 
-    There is no intercept, so a flat image scores 0. Held-out faces average 1.
+    There is no intercept, so a flat image scores 0. Held-out faces average 1, as a whole and in
+    each of the regions that are returned too.
     """
-    base, count = cascade.base, len(fitted.points) // 4
+    base, count = cascade.base, len(fits.points)
     wrong = wrong_places(examples, base, count, rng)
     settled = [cascade.run(*pair).shape for pair in zip(wrong.patches, wrong.shapes, strict=True)]
-    mistaken = Samples.at_truth(
+    mistakes = Samples.at_truth(
         wrong._replace(shapes=np.array(settled)), base, np.zeros(count, complex)
     )
-    some, (patches, truth, groups) = slice(0, 4 * count, 4), fitted.examples
-    real = Samples(
-        Examples(patches[some], truth[some], groups[some]),
-        *(field[some] for field in (fitted.points, fitted.a, fitted.t, fitted.skew)),
-    )
-    goodness = np.exp(-((np.abs(real.points - real.examples.shapes) / _MATCH_TOLERANCE) ** 2))
-    folds = np.concatenate([real.examples.folds, wrong.folds])
+    goodness = np.exp(-((np.abs(fits.points - fits.examples.shapes) / _MATCH_TOLERANCE) ** 2))
+    folds = np.concatenate([fits.examples.folds, wrong.folds])
     order = np.argsort(folds, kind="stable")
-    histograms = np.concatenate([real.histograms(_MATCH), mistaken.histograms(_MATCH)], axis=1)
+    histograms = np.concatenate([fits.histograms(_MATCH), mistakes.histograms(_MATCH)], axis=1)
     targets = np.concatenate([goodness, np.zeros_like(goodness)], dtype=np.float32).T[..., None]
     weights, scores = _ridge_by_fold(
         histograms[:, order], targets[:, order], folds[order], centre=False
     )
-    return np.ascontiguousarray(
-        weights[:, 0] / max(scores[:, order < count].mean(), 1e-3), np.float32
+    on_faces, elsewhere = (
+        scores[:, rows, 0].mean(axis=1) for rows in (order < count, order >= count)
     )
+    # A landmark counts by how well it tells the two apart.
+    trust = np.maximum(on_faces - elsewhere, 1e-3)
+    usual = trust * np.maximum(on_faces, 1e-2)
+    regions = nearness(base, _LOCALITY)[spread_points(base, 16)] + np.float32(0.005)
+    match = weights[:, 0] * (trust / usual.mean())[:, None]
+    return match, regions / (regions @ (usual / usual.mean()))[:, None]

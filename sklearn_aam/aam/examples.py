@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
+from scipy.spatial import ConvexHull
 
 from ..geometry.procrustes import to_complex, to_points
 from ..geometry.sampling import bounding_box, crop
@@ -48,7 +49,7 @@ def augment(examples: Examples, mirror: np.ndarray | None, rng: np.random.Genera
     count = len(examples.patches)
     sources = np.repeat(np.arange(count), -(-_MIN_COPIES // count))
     patches, shapes = (
-        [_degrade(examples.patches[i], rng) for i in sources],
+        [_degrade(examples.patches[i], examples.shapes[i], rng) for i in sources],
         examples.shapes[sources],
     )
     if mirror is not None:
@@ -74,8 +75,15 @@ def complex_normal(rng: np.random.Generator, *shape: int) -> np.ndarray:
     return to_complex(rng.standard_normal((*shape, 2)))
 
 
-def _degrade(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    pixels = patch.astype(np.float32)
+def _degrade(patch: np.ndarray, shape: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Vary skin tone, background, light, focus and noise, which few faces do not cover."""
+    pixels = patch * np.float32(1 / max(1, patch.max()))
+    if rng.random() < 0.3:
+        inside = _soft_mask(patch.shape, shape)
+        skin = max(np.average(pixels, weights=inside + 1e-6), 1e-3)
+        darkened = 0.25 * (pixels / skin) ** np.float32(rng.uniform(1, 1.5)) + rng.uniform(0, 0.15)
+        behind = pixels if rng.random() < 0.5 else 1 - pixels
+        pixels = (np.minimum(darkened, 1) * inside + behind * (1 - inside)).astype(np.float32)
     if rng.random() < 0.15:
         pixels = gaussian_filter(pixels, rng.uniform(0.5, 1.5))
     knots = np.arange(7)
@@ -84,5 +92,17 @@ def _degrade(patch: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         for n in patch.shape
     )
     pixels *= np.exp(rows @ (0.2 * rng.standard_normal((7, 7), np.float32)) @ columns.T)
-    pixels += (rng.random(patch.shape, np.float32) - 0.5) * rng.uniform(0, 7)
-    return np.clip(pixels * min(1, 280 / max(1, pixels.max())), 0, 255).astype(np.uint8)
+    pixels *= 280 / max(1, pixels.max())
+    pixels += (rng.random(patch.shape, np.float32) - 0.5) * rng.exponential(8)
+    return np.clip(pixels, 0, 255).astype(np.uint8)
+
+
+def _soft_mask(size: tuple[int, ...], shape: np.ndarray) -> np.ndarray:
+    """Return 1 on a face, its forehead and its neck, and 0 elsewhere."""
+    forehead, neck = shape - 1j * shape.std(), (shape + shape.mean()) / 2 + 1.2j * shape.std()
+    points = to_points(np.concatenate([shape, forehead, neck]))
+    x, y = np.arange(size[1], dtype=np.float32), np.arange(size[0], dtype=np.float32)[:, None]
+    beyond = np.full(size, -np.inf, np.float32)
+    for a, b, c in ConvexHull(points).equations.tolist():
+        np.maximum(beyond, a * x + (b * y + c), out=beyond)
+    return np.clip(0.7 - beyond / 2, 0, 1)

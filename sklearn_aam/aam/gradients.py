@@ -70,7 +70,7 @@ def pool_histograms(table: np.ndarray, points: np.ndarray, cell: float, n_cells:
         for axis in range(2):
             limit = n_rows if axis else n_columns
             for k in range(n_edges):
-                edge = (points[point, axis] - 0.5 + (k - n_cells / 2) * cell) / 2
+                edge = 0.5 * (points[point, axis] - 0.5 + (k - n_cells / 2) * cell)
                 edge = min(edge, limit - 1e-6) if edge > 0 else 0.0
                 offsets[axis, k] = int(edge) * (stride if axis else N_LANES)
                 fractions[axis, k] = edge - int(edge)
@@ -91,7 +91,7 @@ def pool_histograms(table: np.ndarray, points: np.ndarray, cell: float, n_cells:
                 sums = sums - (load(corners, top + N_LANES) - load(corners, top))
                 store(out, point * size + (j * n_cells + i) * N_LANES, sums)
                 squares = squares + sums * sums
-        scale = 1 / np.sqrt(total(squares) + floor)
+        scale = float32(1) / np.sqrt(total(squares) + float32(floor))
         for at in range(point * size, (point + 1) * size, N_LANES):
             store(out, at, load(out, at) * scale)
     return out

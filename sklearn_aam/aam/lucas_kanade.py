@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.ndimage import binary_erosion
 
+from ..geometry.lanes import N_LANES, kernel, load, load_halves, repeat, to_halves, total
 from ..geometry.mesh import Mesh
 from ..geometry.procrustes import to_complex, to_points
 from ..geometry.sampling import bounding_box, crop
@@ -19,7 +20,7 @@ from .shape import ShapeModel
 from .subspace import Subspace
 
 # Coarse to fine: the share of the pixels, shape modes, texture modes and most iterations.
-_LEVELS = ((1 / 16, 2, 10, 15), (1 / 4, 6, 30, 10), (1, 16, 50, 10))
+_LEVELS = ((1 / 16, 2, 10, 15), (1 / 4, 6, 30, 10), (1, 16, 50, 8))
 _TOLERANCE = 0.1  # of the mesh's pixels: a smaller step ends the level
 
 
@@ -32,7 +33,7 @@ class LucasKanade:
     texture: Subspace
     basis: np.ndarray  # (n_parameters, n_points, 2): the similarity's modes, then the object's
     slopes: np.ndarray  # (2, n_points, n_points): times a shape, d(image)/d(mesh x, y) per point
-    update: np.ndarray  # (n_parameters + 1, n_pixels): a texture to parameters, and its contrast
+    update: np.ndarray  # (n_parameters + 1, n_pixels) halves: a texture to parameters and contrast
     max_iter: int
     solves_appearance: bool
 
@@ -56,7 +57,9 @@ class LucasKanade:
             lighting = np.vstack([np.ones_like(texture.mean), texture.mean, texture.components])
             update = _least_squares(descent, np.linalg.qr(lighting.T)[0].T)
             contrast = texture.mean / max(texture.mean @ texture.mean, 1e-6)
-            update = np.vstack([update, contrast], dtype=np.float32)
+            update = to_halves(
+                np.pad(np.vstack([update, contrast]), [(0, 0), (0, -len(contrast) % N_LANES)])
+            )
             slopes = _slopes(mesh)
             levels.append(
                 cls(mesh, shape, texture, basis, slopes, update, max_iter, solves_appearance)
@@ -81,17 +84,32 @@ class LucasKanade:
         """Take one step; return the new points and the step's root-mean-square length."""
         sampled = self.mesh.sample(pixels, points)
         if motion is None:
-            result = self.update @ sampled
+            result = _multiply(self.update, sampled)
             parameters = result[:-1] / max(result[-1], 1)
         else:
             sampled = normalize_texture(sampled)
             template = self.texture.reconstruct(self.texture.project(sampled))
             descent = _steepest_descent(self.mesh, motion, template)
             parameters = _least_squares(descent, self.texture.components) @ (sampled - template)
-        step = np.tensordot(parameters, self.basis, 1)
+        step = (parameters @ self.basis.reshape(len(parameters), -1)).reshape(-1, 2)
         along_x, along_y = self.slopes @ points
         moved = points - step[:, :1] * along_x - step[:, 1:] * along_y
         return self.shape.constrain(moved), float(parameters @ parameters / len(points)) ** 0.5
+
+
+@kernel
+def _multiply(halves: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """Return a matrix of halves, padded to whole lanes, times a vector."""
+    n_rows, width = halves.shape
+    padded, out = np.zeros(width, np.float32), np.empty(n_rows)
+    for i in range(len(vector)):
+        padded[i] = vector[i]
+    for row in range(n_rows):
+        a = b = c = d = repeat(0)  # four running sums, so that no addition waits for the last
+        for i in range(0, width, N_LANES):
+            a, b, c, d = b, c, d, a + load(padded, i) * load_halves(halves, row * width + i)
+        out[row] = total(a + b + c + d)
+    return out
 
 
 def _motion(weights: np.ndarray, basis: np.ndarray) -> np.ndarray:

@@ -6,10 +6,7 @@ import numpy as np
 
 from ..geometry.procrustes import (
     align,
-    fit_similarity,
     generalized_procrustes,
-    to_complex,
-    to_points,
 )
 from .subspace import Subspace
 
@@ -45,8 +42,8 @@ class ShapeModel:
 
     def constrain(self, shape: np.ndarray) -> np.ndarray:
         """Return the nearest shape whose parameters are within three standard deviations."""
-        a, b = fit_similarity(self.base, shape)
-        limit = 3 * np.sqrt(self.modes.variances)
-        return to_points(
-            a * to_complex(self.reconstruct(self.project(shape).clip(-limit, limit))) + b
-        )
+        points, limit = shape.view(complex).ravel(), 3 * np.sqrt(self.modes.variances)
+        a, b = np.vdot(self.base.view(complex), points) / len(points), points.sum() / len(points)
+        parameters = self.modes.project(((points - b) / a).view(float))
+        inside = self.modes.reconstruct(np.minimum(np.maximum(parameters, -limit), limit))
+        return (a * inside.view(complex) + b).view(float).reshape(-1, 2)

@@ -26,15 +26,24 @@ from ..io import iter_images
 from ..schemes import scheme_for
 
 ALGORITHMS = ("cascade", "regression", "project_out", "simultaneous")
-PASSING_SCORE = 0.56
-GOOD_SCORE = 0.85  # under it, another start is tried
-_PERFECT_SCORE = 1.4
+
+# Scores, as `Fit` has them.
+PASSING_SCORE = 0.6
+_FOUND_SCORE = 0.63  # stricter, because a search tries many places
+_DOUBTFUL_SCORE = 0.7  # under it, tracking tries other starts
+_GOOD_SCORE = 0.85  # under it, a fit must be confirmed
+_PERFECT_SCORE = 1.35
+
+_NUDGES = ((1.1, 0.15j), (0.92, -0.15j), (1.05 + 0.1j, 0.15), (1.05 - 0.1j, -0.15))  # poses
+_USUAL_SPREAD = 0.025  # between right fits from such starts, in radii of the face
+
 _MAX_POINTS = 192  # that are fitted; further landmarks are interpolated between them
 _MAX_TEXTURES = 400  # that the papers' solvers learn from
 
 # Searches of a whole image, until one finds a face: the smallest and the largest radius of a face
 # as shares of the image's shorter side, and tilts in degrees.
-_SEARCHES = ((1 / 17, 1 / 2, (0,)), (1 / 17, 1 / 2, (-25, 25, -50, 50)), (1 / 60, 1 / 17, (0,)))
+_TILTS = (-25, 25, -50, 50)
+_SEARCHES = ((1 / 17, 1 / 2, (0,)), (1 / 17, 1 / 2, _TILTS), (1 / 60, 1 / 17, (0,)))
 _MIN_RADIUS = 9  # pixels
 _SCALE_STEP = 1.2
 _N_PROPOSALS = 20
@@ -125,72 +134,100 @@ class FaceModel:
         """Return the best fit around a rough `start`, or anywhere without one; it may not pass."""
         if start is None:
             return next(self.search(image), None)
-        fit = self.fit_from(image, start)
-        if fit.score >= GOOD_SCORE or self.levels:
-            return fit
-        fit = _better(fit, self.restart(image, fit.shape))
-        if fit.score >= PASSING_SCORE + 0.15:
-            return fit
-        return _better(fit, *self._search_around(image, start)[:1])
-
-    def fit_from(self, image: np.ndarray, shape: np.ndarray, *, is_close: bool = False) -> Fit:
-        """Run the chosen algorithm; from a shape that `is_close`, without its coarsest step."""
         if not self.levels:
-            return self.cascade.run(image, shape, int(is_close))
-        for level in self.levels[is_close:]:
-            shape = level.refine(image, shape)
-        return self.cascade.judge(image, shape)
+            return self._run_cascade(image, start)
+        fit = self._refine(image, start, self.levels)
+        if fit.score < _GOOD_SCORE:  # grey pixels lead astray from a rough start
+            fit = _best(fit, self._finish(image, self._run_cascade(image, start)))
+        return fit
 
-    def restart(self, image: np.ndarray, shape: np.ndarray) -> Fit:
-        """Fit afresh, from the mean shape with the place, size and tilt of `shape`."""
-        base = self.cascade.base
-        a = np.vdot(base, shape) / len(base)
-        fit = self.cascade.run(image, a * base + shape.mean())
-        return self._finish(image, self.cascade.run(image, fit.shape))
+    def _run_cascade(self, image: np.ndarray, start: np.ndarray) -> Fit:
+        """Fit from a rough start, and try harder the worse that goes."""
+        fit = self.cascade.run(image, start)
+        if fit.score < _GOOD_SCORE:
+            fit = self._confirm(image, _best(fit, self._restart(image, fit.shape)))
+        if fit.score < PASSING_SCORE:
+            fit = _best(fit, *self._search_around(image, start))
+        return fit
+
+    def follow(self, image: np.ndarray, shape: np.ndarray, *, is_close: bool = True) -> Fit:
+        """Fit the face that had `shape` a moment ago, or some frames ago unless `is_close`.
+
+        The cascade takes only the place, size and tilt of `shape`, so errors cannot build up.
+        """
+        if self.levels and is_close:
+            fit = self._refine(image, shape, self.levels[1:])
+            if fit.score >= _GOOD_SCORE:
+                return fit
+            return _best(fit, self.follow(image, shape, is_close=False))
+        fit = self._restart(image, shape)
+        if fit.score < _DOUBTFUL_SCORE or not is_close:
+            fit = _best(self._restart(image, fit.shape), self.cascade.run(image, shape))
+        return self._finish(image, self._confirm(image, fit))
 
     def search(self, image: np.ndarray) -> Iterator[Fit]:
-        """Yield the passing faces of an image: good fits, best first, and then doubtful ones."""
+        """Yield the faces of an image: good fits, best first, and then doubtful ones."""
         side, doubtful = min(image.shape[:2]), []
         for smallest, largest, tilts in _SEARCHES:
             for fit in self._find(image, side * smallest, side * largest, tilts):
-                if fit.score >= GOOD_SCORE:
+                if fit.score >= _GOOD_SCORE:
                     yield self._finish(image, fit)
-                elif fit.score >= PASSING_SCORE:
+                else:
                     doubtful.append(fit)
         for fit in sorted(doubtful, key=lambda fit: -fit.score):
             yield self._finish(image, fit)
 
     def _search_around(self, image: np.ndarray, start: np.ndarray) -> list[Fit]:
         radius, centre = start.std(), start.mean()
-        left, top, right, bottom = (
-            max(0, round(v)) for v in bounding_box(to_points(start), radius)
-        )
+        box = bounding_box(to_points(start), radius)
+        left, top, right, bottom = (max(0, round(edge)) for edge in box)
         part, corner = np.ascontiguousarray(image[top:bottom, left:right]), complex(left, top)
-        found = self._find(part, radius / 1.6, radius * 1.5, (0, -25, 25, -50, 50))
-        shapes = [fit.shape + corner for fit in found]
-        return [
-            self.cascade.run(image, shape)
-            for shape in shapes
-            if abs(shape.mean() - centre) < radius
-        ][:1]
+        found = self._find(part, radius / 1.6, radius * 1.5, (0, *_TILTS))
+        moved = [fit._replace(shape=fit.shape + corner) for fit in found]
+        return [fit for fit in moved if abs(fit.shape.mean() - centre) < radius]
 
     def _find(self, image: np.ndarray, smallest: float, largest: float, tilts: tuple) -> list[Fit]:
-        """Fit and rank the scanner's proposals."""
+        """Fit the scanner's proposals, and return the faces among them, best first."""
         smallest, largest = max(smallest, _MIN_RADIUS), min(largest, min(image.shape[:2]) / 2)
         if largest <= smallest:
             return []
         radii = np.exp(np.arange(np.log(largest), np.log(smallest), -np.log(_SCALE_STEP)))
         sizes = np.outer(radii, np.exp(1j * np.radians(tilts))).ravel()
-        fits = []
+        faces: list[Fit] = []
         for a, t in zip(*self.scanner.propose(image, sizes, _N_PROPOSALS), strict=True):
+            if any(_coincide(face, a, t) for face in faces if face.score >= _GOOD_SCORE):
+                continue
             fit = self.cascade.run(image, a * self.cascade.base + t)
             if fit.score > PASSING_SCORE / 2:
-                fits.append(self.cascade.run(image, fit.shape))
-        return sorted(fits, key=lambda fit: -fit.score)
+                faces.append(self._confirm(image, self._restart(image, fit.shape)))
+        return sorted((f for f in faces if f.score >= _FOUND_SCORE), key=lambda fit: -fit.score)
+
+    def _restart(self, image: np.ndarray, shape: np.ndarray, a: complex = 1, t: complex = 0) -> Fit:
+        """Run the cascade from the mean shape in the pose of `shape`, changed by (a, t)."""
+        base = self.cascade.base
+        return self.cascade.run(
+            image, (np.vdot(base, shape) * (a * base + t) + shape.sum()) / len(base)
+        )
+
+    def _confirm(self, image: np.ndarray, fit: Fit) -> Fit:
+        """Rejudge a fit that barely passes: a right one is reached again from all sides."""
+        if not PASSING_SCORE <= fit.score < _GOOD_SCORE:
+            return fit
+        others = [self._restart(image, fit.shape, *nudge) for nudge in _NUDGES]
+        spread = np.abs([other.shape - fit.shape for other in others]).mean() / fit.shape.std()
+        score = min(fit.score, sum(other.score for other in others) / len(others))
+        return fit._replace(score=score - 3 * max(0, spread - _USUAL_SPREAD))
+
+    def _refine(self, image: np.ndarray, shape: np.ndarray, levels: list) -> Fit:
+        for level in levels:
+            shape = level.refine(image, shape)
+        return self.cascade.judge(image, shape)
 
     def _finish(self, image: np.ndarray, fit: Fit) -> Fit:
         """Hand a face that the cascade found to the chosen algorithm."""
-        return self.fit_from(image, fit.shape, is_close=True) if self.levels else fit
+        if self.levels and fit.score >= PASSING_SCORE:
+            return self._refine(image, fit.shape, self.levels[1:])
+        return fit
 
 
 def to_quality(scores: np.ndarray) -> np.ndarray:
@@ -198,5 +235,11 @@ def to_quality(scores: np.ndarray) -> np.ndarray:
     return np.interp(scores, [0, PASSING_SCORE, _PERFECT_SCORE], [0, 0.5, 1])
 
 
-def _better(*fits: Fit) -> Fit:
+def _best(*fits: Fit) -> Fit:
     return max(fits, key=lambda fit: fit.score)
+
+
+def _coincide(face: Fit, a: complex, t: complex) -> bool:
+    """Tell whether a proposed pose is centred on a fitted face of about its size."""
+    radius = face.shape.std()
+    return abs(t - face.shape.mean()) < radius and abs(a) < 1.5 * radius

@@ -57,7 +57,7 @@ def track_sequence(
         elif is_key[i]:
             given = to_complex(keyframes[i, model.fitted])
             tracker.resume(image, numbers[i], given)
-            fit = model.fit_from(image, given, is_close=True)
+            fit = model.follow(image, given)
             shapes[i], scores[i] = fit.shape if fit.score >= PASSING_SCORE else given, np.inf
             tracker.resume(image, numbers[i], shapes[i])
         elif i >= first:

@@ -14,7 +14,7 @@ from ..exceptions import InputError
 from ..frames import BOX_COLUMNS, get_boxes
 from ..io import read_image
 from ..schemes import scheme_for
-from ._model import GOOD_SCORE, PASSING_SCORE, FaceModel, to_quality
+from ._model import PASSING_SCORE, FaceModel, to_quality
 
 _SAME_PERSON = 0.47  # the largest `Look.distance` from one frame to the next, or after a loss
 _SKIP_ALLOWANCE = 0.04  # added for each frame skipped, up to a limit:
@@ -22,7 +22,7 @@ _MAX_ALLOWANCE_IN_PLACE, _MAX_ALLOWANCE_ELSEWHERE = 0.6, 0.08
 _NEW_LOOK = 0.22  # a look this far from the last one remembered is remembered too
 _MAX_LOOKS = 64
 _MAX_SEARCH_PAUSE = 10  # frames between searches for someone long gone
-_STILLNESS = 0.008  # radii of the face: movements much smaller than this are taken for noise
+_STILLNESS = 0.012  # radii of the face: movements much smaller than this are taken for noise
 
 
 class FrameFit(NamedTuple):
@@ -109,10 +109,7 @@ class Tracker:
             return self._fail(score)
         score = 0.0
         if self._shape is not None:
-            fit = self._model.fit_from(image, self._shape, is_close=n_skipped == 0)
-            if fit.score < GOOD_SCORE or n_skipped:
-                again = self._model.restart(image, self._shape)
-                fit = again if again.score > fit.score + 0.05 else fit  # a tie would flicker
+            fit = self._model.follow(image, self._shape, is_close=n_skipped == 0)
             limit = _SAME_PERSON + min(_SKIP_ALLOWANCE * n_skipped, _MAX_ALLOWANCE_IN_PLACE)
             if (score := fit.score) >= PASSING_SCORE:
                 if self._is_familiar(look := self._model.identity.look(image, fit), limit):

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -63,6 +64,25 @@ def load(_: Any, array: Any, offset: Any) -> Any:
         return builder.load(_address(context, builder, signature, args), align=4)
 
     return (_lanes(array, types.intp), build) if array.dtype == types.float32 else None
+
+
+@_intrinsic
+def load_halves(_: Any, array: Any, offset: Any) -> Any:
+    """Read lanes from an array that `to_halves` made."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        halves, words = (ir.VectorType(ir.IntType(bits), N_LANES) for bits in (16, 32))
+        address = builder.bitcast(_address(context, builder, signature, args), halves.as_pointer())
+        widened = builder.zext(builder.load(address, align=2), words)
+        return builder.bitcast(builder.shl(widened, words([16] * N_LANES)), _VECTOR)
+
+    return (_lanes(array, types.intp), build) if array.dtype == types.uint16 else None
+
+
+def to_halves(values: np.ndarray) -> np.ndarray:
+    """Round to the upper 16 bits of float32 (bfloat16), so that weights fit a processor's cache."""
+    bits = np.ascontiguousarray(values, np.float32).view(np.uint32)
+    return ((bits + 0x8000) >> 16).astype(np.uint16)
 
 
 @_intrinsic

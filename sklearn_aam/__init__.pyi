@@ -32,3 +32,4 @@ from .predictors import GPOrdinalClassifier as GPOrdinalClassifier
 from .predictors import OrdinalCalibrator as OrdinalCalibrator
 from .predictors import OrdinalCLM as OrdinalCLM
 from .predictors import PerAU as PerAU
+from . import palsy as palsy

@@ -23,3 +23,9 @@ def data_dir():
 def faces():
     """`X, y` of six drawn people with 60 frames each. Copy them before changing them."""
     return sklearn_aam.datasets.make_faces(n_subjects=6, n_frames=60, random_state=0)
+
+
+@pytest.fixture(scope="session")
+def au_system(faces):
+    """`make_au_pipeline()` fitted on `faces`. Do not refit or change it."""
+    return sklearn_aam.make_au_pipeline().fit(*faces)

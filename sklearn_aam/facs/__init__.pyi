@@ -1,4 +1,5 @@
 from ._events import find_events as find_events
+from ._levels import SIDES as SIDES
 from ._pain import PSPI_AUS as PSPI_AUS
 from ._pain import pspi as pspi
 from ._pain import pspi_distribution as pspi_distribution

@@ -10,6 +10,8 @@ from ..exceptions import InputError
 from ..frames import check_frames, get_flags, get_numbers, reject_rows
 from ..targets import LEVELS, au_name, au_number
 
+SIDES = ("right", "left")  # the subject's own
+
 
 def name_aus(columns: Iterable[Any]) -> dict[str, Any]:
     """Map `AU04` to the column `AU04`, `AU4` or `au 04`, and so on; other columns are left out."""

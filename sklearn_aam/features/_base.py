@@ -8,7 +8,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from ..exceptions import InputError
-from ..frames import spread_evenly as spread_evenly
 
 
 class FeatureStep(TransformerMixin, BaseEstimator):

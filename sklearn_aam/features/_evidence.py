@@ -12,6 +12,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from ..exceptions import InputError
+from ..facs import SIDES
 from ..frames import check_frames, get_training_shapes, split_sequences, spread_evenly
 from ..limits import MAX_EVIDENCE_FEATURES
 from ..targets import check_targets, encode_levels
@@ -19,7 +20,6 @@ from ._base import FeatureStep
 from ._gradients import CanonicalGradients
 from ._ridge import SubjectRidge, make_taper
 
-SIDES = ("right", "left")
 _N_FOLDS = 5
 
 
@@ -40,7 +40,7 @@ class AUEvidence(FeatureStep):
     step : transformer, default=None
         A feature step or a union of them. None is `CanonicalGradients()`, whose features are
         reduced as they are read, so that long video needs little memory.
-    alpha : float, default=1
+    alpha : float, default=0.5
         The penalty, relative to the mean variance of the features and to the number of rows.
     between_subjects : float, default=0.5
         How hard to ignore what sets people apart, relative to what varies within a person. A low
@@ -75,7 +75,7 @@ class AUEvidence(FeatureStep):
         self,
         step: Any = None,
         *,
-        alpha: float = 1.0,
+        alpha: float = 0.5,
         between_subjects: float = 0.5,
         per_side: bool = False,
         max_samples: int = 10_000,

@@ -1,12 +1,12 @@
 """Gradient histograms of each half of the face, in a canonical frame."""
 
-from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.interpolate import RBFInterpolator
+from scipy.spatial.distance import cdist
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,9 +21,12 @@ from ._pixels import describe_frames
 
 # Lengths are in root-mean-square radii of the base shape, from its centre.
 _CORNER = np.array([-1.15, -1.76])  # of the half on the picture's left, with the forehead
-_EXTENT = np.array([1.35, 3.27])  # it reaches a little over the midline
+_EXTENT = np.array([1.35, 3.35])  # it reaches a little over the midline
 _N_VERTICES = (7, 13)
-_CELL, _N_CELLS = 0.16, 2  # a block is a square of cells, whose contrast is normalised together
+# Contrast is normalised within overlapping blocks of 2 x 2 cells. The cells of all blocks are then
+# blended into the features' own grid, so that a histogram changes gently as an edge moves.
+_CELL, _BLOCK_STEP = 0.21, 0.14
+_GRID_STEP, _BLEND = 0.16, 0.05
 
 
 class CanonicalGradients(FeatureStep):
@@ -89,9 +92,14 @@ class CanonicalGradients(FeatureStep):
         shapes = get_training_shapes(check_frames(X, needs=["image"]))[1]
         self.n_landmarks_ = shapes.shape[1]
         self.points_, self.base_shape_, self.is_symmetric_ = _make_base_shape(shapes)
-        offsets = _CELL * (np.arange(_N_CELLS) - (_N_CELLS - 1) / 2)
-        cells = (_place_blocks()[:, None] + _make_grid(offsets, offsets)).reshape(-1, 2)
-        self.positions_ = np.vstack([cells, cells * [-1, 1]]).repeat(N_ORIENTATIONS, axis=0)
+        grid = _cover_half(_GRID_STEP, margin=_CELL / 2)
+        self.positions_ = np.vstack([grid, grid * [-1, 1]]).repeat(N_ORIENTATIONS, axis=0)
+        blocks = _cover_half(_BLOCK_STEP, margin=_CELL)
+        cells = blocks[:, None] + _make_grid(*2 * [np.array([-0.5, 0.5]) * _CELL])
+        distances = cdist(grid, cells.reshape(-1, 2), "sqeuclidean") / _BLEND**2
+        blend = np.exp(-distances.clip(max=40) / 2, dtype=np.float32)
+        self.blend_ = blend / blend.sum(axis=1, keepdims=True)
+        self.blocks_ = (blocks - _CORNER) * self.radius
         width, height = np.round(_EXTENT * self.radius).astype(int)
         vertices = _make_grid(*map(np.linspace, (-1, -1), (width, height), _N_VERTICES))
         self.mesh_ = Mesh.from_shape(vertices, (height, width))
@@ -114,7 +122,7 @@ class CanonicalGradients(FeatureStep):
         return describe_frames(
             X,
             get_landmarks(X, n_landmarks=self.n_landmarks_)[:, self.points_],
-            partial(self._describe, (_place_blocks() - _CORNER) * self.radius),
+            self._describe,
             None if weights is None else lambda features, _: features @ weights,
             n_features=len(self.positions_) if weights is None else weights.shape[1],
             dtype=np.float32 if weights is None else float,
@@ -123,17 +131,18 @@ class CanonicalGradients(FeatureStep):
             n_jobs=self.n_jobs,
         )
 
-    def _describe(self, centres: np.ndarray, image: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    def _describe(self, image: np.ndarray, shape: np.ndarray) -> np.ndarray:
         halves = []
         for vertices in self.vertex_weights_ @ shape:
             canvas = self.mesh_.warp(image, vertices).reshape(self.mesh_.mask.shape)
             table = integrate_gradients(canvas)
-            halves.append(pool_histograms(table, centres, _CELL * self.radius, _N_CELLS))
+            cells = pool_histograms(table, self.blocks_, _CELL * self.radius, 2)
+            halves.append(self.blend_ @ cells.reshape(-1, N_ORIENTATIONS))
         return np.concatenate(halves, axis=None)
 
     def _name_features(self) -> list[str]:
         halves = ["right", "left"] if self.is_symmetric_ else ["first", "second"]
-        bins = list(np.ndindex(len(self.positions_) // (2 * N_ORIENTATIONS), N_ORIENTATIONS))
+        bins = list(np.ndindex(len(self.blend_), N_ORIENTATIONS))
         return [f"{half}_cell_{cell}_bin_{index}" for half in halves for cell, index in bins]
 
 
@@ -141,12 +150,12 @@ def _make_grid(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return np.stack(np.meshgrid(x, y), axis=-1).reshape(-1, 2)
 
 
-def _place_blocks() -> np.ndarray:
-    """Return a grid of centres, less those that would see only the background beside the chin."""
-    width = _N_CELLS * _CELL
-    centres = _make_grid(np.arange(-0.96, 0.1, width), np.arange(-1.57, 1.45, width))
-    x, y = centres.T
-    return centres[(y < 0.6) | (np.hypot(x / 1.25, (y - 0.2) / 1.45) < 1)]
+def _cover_half(step: float, margin: float) -> np.ndarray:
+    """Return a grid over the canonical half, less the background beside the chin."""
+    first, last = _CORNER + margin, _CORNER + _EXTENT - margin
+    points = _make_grid(*map(np.linspace, first, last, ((last - first) / step + 1.5).astype(int)))
+    x, y = points.T
+    return points[(y < 0.6) | (np.hypot(x / 1.25, (y - 0.2) / 1.45) < 1)]
 
 
 def _make_base_shape(shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:

@@ -40,8 +40,10 @@ def describe_frames(
     compute = partial(_describe_in_batches, describe, reduce, n_features, dtype)
     key = "" if memory is None else fingerprint(*model)
     jobs = _split_jobs(X, sources, ~np.isnan(shapes[:, 0, 0]), is_cached=memory is not None)
+    # Bound arguments travel with a task, so Dask can run it again when a worker stops.
+    tasks = (partial(cached, memory, compute, key, sources.take(r), shapes[r]) for r in jobs)
     results = Parallel(n_jobs, prefer="threads", return_as="generator")(
-        delayed(cached)(memory, compute, key, sources.take(rows), shapes[rows]) for rows in jobs
+        delayed(task)() for task in tasks
     )
     features: np.ndarray = np.full((len(X), n_features), np.nan, dtype)
     for rows, result in zip(jobs, results, strict=True):

@@ -14,7 +14,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-_TAPER_RADIUS = 0.5  # in root-mean-square radii of the face
+_TAPER_RADIUS = 0.8  # in root-mean-square radii of the face
 _BETWEEN_TRUST = 0.05  # what an AU looks like is learnt within people, where the data allow it
 
 

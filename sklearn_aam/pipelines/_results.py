@@ -11,7 +11,6 @@ from sklearn.base import is_classifier
 from .. import facs
 from ..exceptions import InputError
 from ..features import AUEvidence
-from ..features._evidence import SIDES
 from ..frames import check_frames, get_landmarks
 from ..metrics._predictions import unwrap
 from ..targets import LEVELS, au_name, au_number
@@ -66,7 +65,7 @@ def predict_frames(model: Any, X: pd.DataFrame, *, per_side: bool = False) -> pd
     names = [_standardize(name) for name in predictor.output_names_]
     whole, *halves = _split_sides(features, predictor) if per_side else [features]
     kinds, pain = _describe(predictor, whole, names)
-    for side, half in zip(SIDES, halves, strict=False):
+    for side, half in zip(facs.SIDES, halves, strict=False):
         kinds[f"_{side}"] = predictor.predict_expected(half)
     tables = {suffix: np.reshape(values, (len(X), -1)) for suffix, values in kinds.items()}
     columns = {
@@ -144,7 +143,7 @@ def _with_sides(steps: list[Any]) -> list[Any]:
 
 def _split_sides(features: Any, predictor: Any) -> list[Any]:
     """Return the predictor's input for the whole face, and then for each side."""
-    shape = (len(features), -1, 1 + len(SIDES), len(predictor.output_names_))
+    shape = (len(features), -1, 1 + len(facs.SIDES), len(predictor.output_names_))
     views = np.asarray(features).reshape(shape).transpose(2, 0, 1, 3)
     parts = [view.reshape(len(features), -1) for view in views]
     if hasattr(predictor, "feature_names_in_"):

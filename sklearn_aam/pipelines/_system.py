@@ -48,13 +48,10 @@ def make_au_pipeline(
     check_option(baseline, "baseline", BASELINES)
     gradients = CanonicalGradients(memory=memory, n_jobs=n_jobs)
     evidence = AUEvidence(gradients, between_subjects=0.5 if baseline is None else 0.05)
+    features = TemporalContext(
+        NeutralBaseline(evidence, baseline=baseline), seconds=(0.1, 0.4), causal=causal
+    )
+    fitter = AAMFitter(memory=memory, n_jobs=n_jobs, random_state=random_state)
     return Pipeline(
-        [
-            ("aamfitter", AAMFitter(memory=memory, n_jobs=n_jobs, random_state=random_state)),
-            (
-                "features",
-                TemporalContext(NeutralBaseline(evidence, baseline=baseline), causal=causal),
-            ),
-            ("calibrator", OrdinalCalibrator()),
-        ]
+        [("aamfitter", fitter), ("features", features), ("calibrator", OrdinalCalibrator())]
     )

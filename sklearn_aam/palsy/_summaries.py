@@ -1,0 +1,220 @@
+"""One person's left against their right, at rest and in movement."""
+
+from collections.abc import Iterator
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import check_scalar
+
+from ..exceptions import InputError
+from ..facs import SIDES
+from ..frames import check_frames, get_flags, get_numbers
+from ..targets import au_number
+from ._measures import MAX_YAW, MEASURES, find_turns, measure_sides
+
+_PEAK_QUANTILE = 0.95  # a video's greatest movement is a mean over frames, so that jitter cancels
+_MIDLINE_AUS = (8, 17, 19, 25, 26, 27, 29, 30)  # of the jaw, chin and lips as a whole
+_MIN_RANGE = 2.0  # levels
+
+
+def summarize_sides(
+    X: pd.DataFrame,
+    *,
+    by: str | list[str] | None = None,
+    eye_distance_mm: float | str | None = None,
+    max_yaw: float = MAX_YAW,
+) -> pd.DataFrame:
+    """Compare the sides at rest and in movement, for each of `measure_sides`' measures.
+
+    Failed frames and those with a turned head are left out.
+
+    Parameters
+    ----------
+    X : DataFrame
+        A frame table of photographs or video with landmarks. Each group needs a row marked
+        `neutral`.
+    by : str or list of str, optional
+        The columns that group the rows: by default `subject`, if there is one.
+    eye_distance_mm, max_yaw
+        As in `measure_sides`.
+
+    Returns
+    -------
+    DataFrame
+        Indexed by the group and `measure`. A difference is left less right.
+
+        - `rest_right`, `rest_left`, `rest_difference`: means over the neutral rows.
+        - `movement_right`, `movement_left`, `movement_difference`: the change from rest in the
+          photograph, or the 5% of frames, where the two sides together change most. It is positive
+          in the direction of that change.
+        - `n_rest`, `n_movement`, `n_turned`: the rows used, and those left out as turned. Whatever
+          has no row to rest on is NaN.
+
+    Examples
+    --------
+    >>> from sklearn_aam import datasets, palsy
+    >>> X, _ = datasets.make_faces(n_subjects=1, weak_side="left", random_state=0)
+    >>> brow = palsy.summarize_sides(X, max_yaw=20).loc["s00", "brow_height"]
+    >>> bool(brow["movement_left"] < brow["movement_right"])
+    True
+    """
+    measures = measure_sides(X, eye_distance_mm=eye_distance_mm, max_yaw=max_yaw)
+    values = measures.iloc[:, : 2 * len(MEASURES)].to_numpy().reshape(len(X), -1, 2)
+    turned, neutral = measures["head_turned"].to_numpy(), get_flags(X, "neutral", default=False)
+    usable, records = ~turned & ~np.isnan(values[:, 0, 0]), []
+    for group, rows in _split_groups(X, by):
+        if not neutral[rows].any():
+            who = ", ".join(f"{name} {value}" for name, value in group.items()) or "X"
+            raise InputError(f"No row of {who} is marked 'neutral'; mark the face at rest.")
+        resting, moving = (values[rows[(usable & kind)[rows]]] for kind in (neutral, ~neutral))
+        rest = resting.mean(axis=0) if len(resting) else np.full(values.shape[1:], np.nan)
+        counts = {"n_rest": len(resting), "n_movement": len(moving), "n_turned": turned[rows].sum()}
+        for index, measure in enumerate(MEASURES):
+            movement = _find_greatest(moving[:, index] - rest[index])
+            sides = _name_sides("rest", rest[index]) | _name_sides("movement", movement)
+            records.append({**group, "measure": measure, **sides, **counts})
+    return pd.DataFrame(records).set_index([*group, "measure"])
+
+
+def compare_visits(before: pd.DataFrame, after: pd.DataFrame, **options: Any) -> pd.DataFrame:
+    """Set two visits' `summarize_sides` beside each other.
+
+    Parameters
+    ----------
+    before, after : DataFrame
+        The frame tables of the two visits, with landmarks, of the same subjects.
+    **options
+        Passed to `summarize_sides`.
+
+    Returns
+    -------
+    DataFrame
+        The rows of `summarize_sides`, with its columns under `before`, `after` and `change` (after
+        less before). A recovery brings the differences towards 0.
+
+    Examples
+    --------
+    >>> from sklearn_aam import datasets, palsy
+    >>> before, _ = datasets.make_faces(n_subjects=1, weak_side="left", random_state=0)
+    >>> after, _ = datasets.make_faces(n_subjects=1, random_state=0)
+    >>> change = palsy.compare_visits(before, after, max_yaw=20)["change"]
+    >>> bool(change.loc[("s00", "brow_height"), "movement_left"] > 0)
+    True
+    """
+    first, second = (summarize_sides(visit, **options) for visit in (before, after))
+    if first.index.names != second.index.names:
+        raise InputError("Only one of the two visits has a 'subject' column.")
+    if len(unmatched := first.index.symmetric_difference(second.index)):
+        raise InputError(f"{unmatched.droplevel('measure')[0]} is in only one of the two visits.")
+    change = (second - first).filter(regex="^(rest|movement)_")
+    return pd.concat({"before": first, "after": second, "change": change}, axis=1).loc[first.index]
+
+
+def find_weak_side(
+    results: pd.DataFrame,
+    *,
+    by: str | list[str] | None = None,
+    max_ratio: float = 0.5,
+    max_yaw: float = 2 * MAX_YAW,
+) -> pd.DataFrame:
+    """Name the side that moves much less than the other, if there is one.
+
+    Each side's AU levels are regressed on the sum of both sides', over all frames and all AUs that
+    one side can make alone. Only change counts, so a face that is uneven at rest is not flagged.
+
+    Parameters
+    ----------
+    results : DataFrame
+        From `predict_frames(model, X, per_side=True)`, of a clip or of several photographs.
+    by : str or list of str, optional
+        The columns that group the rows: by default `subject`, if there is one.
+    max_ratio : float, default=0.5
+        A side is weak if its `ratio` is below this.
+    max_yaw : float, default=20
+        Frames in which the head is turned by more degrees are left out. AU levels bear more turn
+        than distances do.
+
+    Returns
+    -------
+    DataFrame
+        One row a group: its columns, and
+
+        - `weak_side`: the subject's "left" or "right", or missing.
+        - `ratio`: the weaker side's movement over the stronger's. It is NaN, and no side is named,
+          unless some AU changes by two levels: a face that is still says nothing.
+        - `share_left`: the left's share of all movement; 0.5 is symmetric.
+        - `n_used`, `n_turned`: the rows used, and those left out as turned.
+
+    Examples
+    --------
+    >>> levels = {"AU12_right": [0, 4, 2], "AU12_left": [0.5, 1.5, 1], "head_yaw": 0}
+    >>> find_weak_side(pd.DataFrame(levels))
+      weak_side  ratio  share_left  n_used  n_turned
+    0      left   0.25         0.2       3         0
+    """
+    check_scalar(max_ratio, "max_ratio", Real, min_val=0, max_val=1)
+    stems = [str(name).removesuffix("_left") for name in check_frames(results).columns]
+    aus = [
+        stem
+        for stem in dict.fromkeys(stems)
+        if f"{stem}_left" in results.columns and au_number(stem) not in (None, *_MIDLINE_AUS)
+    ]
+    if not aus:
+        raise InputError(
+            "results has no columns such as 'AU12_left'; use predict_frames(..., per_side=True)."
+        )
+    levels = np.stack([get_numbers(results, [f"{au}_{side}" for au in aus]) for side in SIDES])
+    turned = find_turns(results, max_yaw)[1]
+    usable, records = ~turned & ~np.isnan(levels).all(axis=(0, 2)), []
+    for group, rows in _split_groups(results, by):
+        share = _get_left_share(np.nan_to_num(levels[:, rows[usable[rows]]]))
+        ratio = min(share, 1 - share) / max(share, 1 - share)
+        records.append(
+            {
+                **group,
+                "weak_side": ("left" if share < 0.5 else "right") if ratio < max_ratio else None,
+                "ratio": ratio,
+                "share_left": share,
+                "n_used": usable[rows].sum(),
+                "n_turned": turned[rows].sum(),
+            }
+        )
+    return pd.DataFrame(records)
+
+
+def _get_left_share(levels: np.ndarray) -> float:
+    """Return the slope of the left on the sum, from levels of shape (2, n_frames, n_AUs)."""
+    if levels.size == 0 or np.ptp(levels, axis=1).max() < _MIN_RANGE:
+        return np.nan
+    right, left = levels - levels.mean(axis=1, keepdims=True)
+    both = right + left
+    return float(np.clip(np.vdot(left, both) / np.vdot(both, both), 0, 1)) if both.any() else np.nan
+
+
+def _find_greatest(changes: np.ndarray) -> np.ndarray:
+    """Return the (right, left) change in the frames where their sum is largest, either way."""
+    both = changes.sum(axis=1)
+    if np.isnan(both).all():
+        return np.full(2, np.nan)
+    peak = np.abs(both) >= np.quantile(np.abs(both), _PEAK_QUANTILE)
+    return (changes[peak] * np.sign(both[peak, None])).mean(axis=0)
+
+
+def _name_sides(state: str, values: np.ndarray) -> dict[str, float]:
+    right, left = values
+    return {f"{state}_right": right, f"{state}_left": left, f"{state}_difference": left - right}
+
+
+def _split_groups(X: pd.DataFrame, by: str | list[str] | None) -> Iterator[tuple[dict, np.ndarray]]:
+    """Yield each group's values of the columns `by`, and its row positions."""
+    names = [by] if isinstance(by, str) else by
+    if names is None:
+        names = ["subject"] if "subject" in X.columns else []
+    if not names:
+        yield {}, np.arange(len(X))
+        return
+    keys = check_frames(X, needs=names)[names].reset_index(drop=True)
+    for values, group in keys.groupby(names, observed=True):
+        yield dict(zip(names, values, strict=True)), group.index.to_numpy()

@@ -1,0 +1,111 @@
+"""Left against right."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from sklearn_aam import palsy, predict_frames
+from sklearn_aam.datasets import load_imm, make_faces
+from sklearn_aam.exceptions import InputError
+from sklearn_aam.frames import get_landmarks, with_landmarks
+from sklearn_aam.geometry.procrustes import to_complex, to_points
+from sklearn_aam.schemes import convert_landmarks, get_scheme
+
+MIRROR = get_scheme(68).mirror
+
+
+@pytest.fixture(scope="module")
+def face(faces):
+    """A frontal, symmetric face whose eye corners lie on y = 0, a unit apart."""
+    points = to_complex(get_landmarks(faces[0][:1]))[0]
+    points = (points - points[[36, 45]].mean()) / (points[45] - points[36])
+    points = (points - points[MIRROR].conj()) / 2
+    points[[39, 42]] = points[[39, 42]].real
+    return points
+
+
+def photographs(*shapes):
+    """Return a table of tilted and enlarged shapes, of which the first is at rest."""
+    table = pd.DataFrame({"subject": "a", "neutral": np.arange(len(shapes)) == 0})
+    return with_landmarks(table, to_points(np.array(shapes) * (90 + 40j) + 300 + 200j))
+
+
+def smile(face, right, left):
+    smiling = face.copy()
+    smiling[[48, 54]] -= 1j * np.array([right, left])
+    return smiling
+
+
+def test_measures_have_their_closed_form(face):
+    face = face.copy()
+    face[22:27] = face[22:27].real - 0.25j
+    face[[43, 44, 46, 47]] = face[[43, 44, 46, 47]].real + np.array([-0.06j, -0.06j, 0.04j, 0.04j])
+    face[[54, 57]] = 0.4 + 0.7j, 0.05 + 1j
+    measures = palsy.measure_sides(photographs(face).assign(mm=90), eye_distance_mm="mm")
+    expected = [22.5, 9, -63, 45, np.degrees(np.arctan2(3, 4))]
+    np.testing.assert_allclose(measures.filter(like="_left").iloc[0], expected)
+
+
+def test_a_mirror_image_swaps_the_sides(faces):
+    X = faces[0]
+    flipped = with_landmarks(X, get_landmarks(X)[:, MIRROR] * [-1, 1])
+    ours, theirs = palsy.measure_sides(X), palsy.measure_sides(flipped)
+    np.testing.assert_allclose(ours.filter(like="_left"), theirs.filter(like="_right"), atol=1e-9)
+    np.testing.assert_allclose(ours["head_yaw"], -theirs["head_yaw"], atol=1e-6)
+
+
+@pytest.mark.parametrize("scheme", [66, 51, 49])
+def test_schemes_agree(faces, scheme):
+    X = faces[0]
+    other = with_landmarks(X, convert_landmarks(get_landmarks(X), scheme))
+    np.testing.assert_allclose(
+        palsy.measure_sides(other).iloc[:, :10], palsy.measure_sides(X).iloc[:, :10], atol=1e-9
+    )
+
+
+def test_turned_real_heads_are_flagged(data_dir):
+    X, _ = load_imm(data_dir / "imm")
+    turned = palsy.measure_sides(X)["head_turned"]
+    assert turned[X["condition"].isin([3, 4])].mean() > 0.95
+    assert turned[X["condition"].isin([1, 2])].mean() < 0.05
+
+
+def test_summary_leaves_out_turned_and_failed_frames(face):
+    X = photographs(*(smile(face, *lift) for lift in [(0, -0.02), (0.1, 0.01), (0.3, 0.3), (1, 1)]))
+    X = X.assign(head_yaw=[0, 3, 25, 0], fit_ok=[True, True, True, False])
+    corner = palsy.summarize_sides(X).loc["a", "mouth_corner_height"]
+    assert corner.drop(["rest_right", "rest_left"]).to_dict() == pytest.approx(
+        {
+            "rest_difference": -0.02,
+            "movement_right": 0.1,
+            "movement_left": 0.03,
+            "movement_difference": -0.07,
+            "n_rest": 1,
+            "n_movement": 1,
+            "n_turned": 1,
+        }
+    )
+    assert palsy.summarize_sides(X.assign(head_yaw=30)).filter(like="left").isna().all(axis=None)
+
+
+def test_two_visits(face):
+    before, after = (photographs(face, smile(face, 0.1, left)) for left in (0.02, 0.07))
+    change = palsy.compare_visits(before, after, eye_distance_mm=100)["change"]
+    assert change.loc[("a", "mouth_corner_height"), "movement_left"] == pytest.approx(5)
+    with pytest.raises(InputError, match="only one of the two visits"):
+        palsy.compare_visits(before, after.assign(subject="b"))
+    with pytest.raises(InputError, match="subject a is marked 'neutral'"):
+        palsy.compare_visits(before, after.assign(neutral=False))
+
+
+def test_unknown_landmarks_are_refused(face):
+    with pytest.raises(InputError, match="60 landmarks"):
+        palsy.measure_sides(photographs(face[:60]))
+
+
+@pytest.mark.parametrize("weak_side", ["left", "right", None])
+def test_the_weak_side_is_named(weak_side, au_system):
+    X, _ = make_faces(n_subjects=2, weak_side=weak_side, random_state=1)
+    results = predict_frames(au_system[1:], X, per_side=True)
+    assert palsy.find_weak_side(results)["weak_side"].tolist() == [weak_side] * 2
+    assert palsy.find_weak_side(results[X["neutral"]])["ratio"].isna().all()

@@ -4,7 +4,6 @@ import hashlib
 import os
 from argparse import Namespace
 from dataclasses import dataclass
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -70,8 +69,7 @@ def _run(model: Any, args: Namespace) -> int:
     folder.claim(settings, overwrite=args.overwrite)
     waiting = [s for s in sources if not folder.is_finished(s, job.list_outputs(s))]
     n_inputs = len(sources) + len(failures)
-    # A partial travels with its task, so a cluster can run it again if a worker stops.
-    tasks = (delayed(partial(job.attempt, source))() for source in waiting)
+    tasks = (delayed(job.attempt)(source) for source in waiting)
     outcomes = Parallel(return_as="generator_unordered", batch_size=1, max_nbytes=None)(tasks)
     for source, reason in tqdm(outcomes, "Files", len(waiting), unit=" files", disable=None):
         if reason is None and not folder.is_finished(source, job.list_outputs(source)):

@@ -1,0 +1,152 @@
+import os
+import shutil
+from html.parser import HTMLParser
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sklearn_aam as aam
+from sklearn_aam import io
+from sklearn_aam.cli import _batch
+
+
+@pytest.fixture
+def inputs(study, tmp_path):
+    """Two videos with one name, in the folders `a` and `b`."""
+    for number, name in enumerate("ab"):
+        (tmp_path / "in" / name).mkdir(parents=True)
+        shutil.copy(study / f"videos/s0{number}_clip0.mp4", tmp_path / "in" / name / "clip.mp4")
+    return tmp_path / "in"
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+def read_tables(out):
+    summary = pd.read_csv(out / "summary.csv").dropna(subset="table")
+    return {row.file: io.read_frames(out / row.table) for row in summary.itertuples()}
+
+
+def get_times(out):
+    return {path: path.stat().st_mtime_ns for path in (out / "frames").iterdir()}
+
+
+def test_analyze_gives_the_librarys_results_despite_a_bad_file(run, model, inputs, out):
+    (inputs / "a" / "bad.mp4").write_bytes(b"not a video")
+    status, text = run("analyze", model, inputs, inputs / "a/clip.mp4", "-o", out, "--per-side")
+    assert status == 1
+    assert "3 files: 2 done, 0 already done, 1 failed" in text
+    assert "Traceback" not in text
+    summary, events = (pd.read_csv(out / f"{name}.csv") for name in ("summary", "events"))
+    assert summary["error"].notna().tolist() == [False, False, True]
+    assert len(tables := read_tables(out)) == 2
+    for row, (file, table) in enumerate(tables.items()):
+        expected = aam.predict_frames(aam.load(model), io.read_frames(file), per_side=True)
+        pd.testing.assert_frame_equal(table, expected, check_dtype=False, atol=1e-4)
+        pd.testing.assert_frame_equal(
+            events[events["file"] == file].drop(columns="file").reset_index(drop=True),
+            aam.facs.find_events(expected).drop(columns="sequence"),
+            check_dtype=False,
+        )
+        assert summary["PSPI_peak"][row] == pytest.approx(expected["PSPI"].max(), abs=1e-4)
+        assert summary["AU12_mean"][row] == pytest.approx(
+            expected["AU12_expected"].mean(), abs=1e-4
+        )
+
+
+def test_an_interrupted_run_carries_on(run, model, inputs, out, monkeypatch):
+    def read_or_interrupt(path):
+        if path == str(inputs / "b" / "clip.mp4"):
+            raise KeyboardInterrupt
+        return io.read_frames(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(_batch, "read_frames", read_or_interrupt)
+        assert run("analyze", model, inputs, "-o", out) == (130, "Interrupted.\n")
+    finished = get_times(out)
+    status, text = run("analyze", model, inputs, "-o", out)
+    assert (status, len(finished)) == (0, 1)
+    assert "1 done, 1 already done" in text
+    assert finished.items() < get_times(out).items()
+    assert pd.read_csv(out / "events.csv")["file"].nunique() == 2
+
+
+def test_a_changed_video_or_a_lost_table_is_done_again(run, model, inputs, out):
+    run("track", model, inputs, "-o", out)
+    shutil.copy(inputs / "a" / "clip.mp4", inputs / "b" / "clip.mp4")
+    assert "1 done, 1 already done" in run("track", model, inputs, "-o", out)[1]
+    first, second = read_tables(out).values()
+    assert first["x_0"].equals(second["x_0"])
+    next((out / "frames").iterdir()).unlink()
+    assert "1 done, 1 already done" in run("track", model, inputs, "-o", out)[1]
+
+
+def test_later_runs_add_to_the_folder_and_skip_its_overlays(run, model, inputs):
+    out = inputs / "results"
+    run("track", model, inputs / "a", "-o", out, "--overlay")
+    run("track", model, inputs / "b", "-o", out)
+    assert len(read_tables(out)) == 2
+    assert len(io.read_frames(out / "overlays")) == 60
+    assert "2 files: 0 done, 2 already done" in run("track", model, inputs, "-o", out)[1]
+
+
+def test_results_of_another_model_or_option_are_neither_reused_nor_lost(run, model, inputs, out):
+    other = inputs / "model.skops"
+    shutil.copy(model, other)
+    run("track", other, inputs, "-o", out)
+    before = get_times(out)
+    assert "another --format" in run("track", other, inputs, "-o", out, "--format", "parquet")[1]
+    assert "another command" in run("analyze", other, inputs, "-o", out)[1]
+    aam.save(aam.load(model)[0], other)
+    assert "another model" in run("track", other, inputs, "-o", out)[1]
+    assert get_times(out) == before
+    (out / "frames" / "notes.txt").write_text("mine")
+    assert "1 done, 0 already" in run("track", other, inputs / "a", "-o", out, "--overwrite")[1]
+    assert sorted(path.suffix for path in get_times(out)) == [".csv", ".txt"]
+
+
+def test_a_baseline_comes_from_each_video_or_from_a_sheet(run, model, inputs, out, tmp_path):
+    system = aam.load(model).set_params(features__step__baseline="neutral")
+    system["features"].step_.baseline = "neutral"
+    aam.save(system, model := tmp_path / "neutral.skops")
+    assert "pass --neutral-until" in run("analyze", model, inputs / "a", "-o", out)[1]
+
+    X = io.read_frames(inputs).assign(subject="one", neutral=lambda X: X["frame"] < 5)
+    io.write_table(X, sheet := tmp_path / "frames.csv")
+    run("analyze", model, inputs / "a", sheet, "-o", out, "--neutral-until", 0.19, "--overwrite")
+    tables = read_tables(out)
+    for file, rows in (str(sheet), X), (X["image"][0], X[:60]):
+        expected = aam.predict_frames(system, rows)["AU12_expected"]
+        np.testing.assert_allclose(tables[file]["AU12_expected"], expected, atol=1e-4)
+
+    os.utime(inputs / "b" / "clip.mp4", (0, 0))
+    assert (
+        "1 done, 0 already" in run("analyze", model, sheet, "-o", out, "--neutral-until", 0.19)[1]
+    )
+
+
+def test_a_video_without_a_face_is_not_read_as_no_action(run, model, out, tmp_path):
+    io.write_video(np.zeros((3, 64, 64), np.uint8), [0, 1, 2], tmp_path / "dark.mp4")
+    assert "no face was found" in run("analyze", model, tmp_path / "dark.mp4", "-o", out)[1]
+    (row,) = pd.read_csv(out / "summary.csv").itertuples()
+    assert row.share_tracked == 0
+    assert np.isnan([row.AU12_mean, row.PSPI_peak]).all()
+    assert "onset" in pd.read_csv(out / "events.csv")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows forbids these names")
+def test_the_report_is_self_contained_and_names_stay_text(run, model, inputs, out):
+    names = ['<u id="name">&amp; $x^$ {{ 7 }} é.mp4', "<s>broken.mp4"]
+    (inputs / "a" / "clip.mp4").rename(inputs / names[0])
+    (inputs / names[1]).touch()
+    run("analyze", model, inputs, "-o", out)
+    parser, tags, texts = HTMLParser(), [], []
+    parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), texts.append
+    parser.feed((out / "report.html").read_text("utf-8"))
+    assert set(names) <= set(texts)
+    assert not {"u", "s", "script", "link"} & {tag for tag, _ in tags}
+    links = [value for _, pairs in tags for key, value in pairs if key in ("src", "href")]
+    assert sorted(link[:5] for link in links) == ["#file", "#file", "data:", "data:"]

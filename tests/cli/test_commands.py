@@ -1,0 +1,93 @@
+import re
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import sklearn_aam as aam
+from sklearn_aam import io
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "sklearn_aam", "analyze", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--scheduler ADDRESS" in done.stdout
+    assert "argparse" in done.stderr
+    assert not re.search(r"\| +(numpy|pandas|sklearn|joblib|matplotlib)$", done.stderr, re.M)
+
+
+def test_the_demo_scores_unseen_drawn_faces(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, text = run("demo")
+    assert status == 0
+    assert "synthetic" in text
+    means = re.search("^mean(.*)", text, re.M)[1].split()
+    assert all(float(mean) > floor for mean, floor in zip(means, [0.8, 0.9, 0.6, 0.7], strict=True))
+    assert io.read_image("sklearn-aam-demo.png").std() > 20
+
+
+def test_the_demo_runs_on_photographs(run, data_dir, tmp_path):
+    for person in sorted({path.name[:2] for path in (data_dir / "imm").glob("*.jpg")})[:5]:
+        for path in (data_dir / "imm").glob(f"{person}-[12]*"):
+            (tmp_path / path.name).write_bytes(path.read_bytes())
+    status, text = run("demo", "--imm", tmp_path, "-o", tmp_path / "demo.png")
+    assert status == 0
+    assert "10 photographs of 5 people" in text
+    assert re.search(r"ROC area [01]\.\d", text)
+
+
+def test_evaluate_cross_validates_by_subject(run, study_arguments, tmp_path):
+    status, text = run("evaluate", *study_arguments, "--folds", 2, "--aus", "4,12", "-o", tmp_path)
+    assert status == 0
+    assert "360 frames of 6 subjects" in text
+    assert pd.read_csv(tmp_path / "summary.csv", index_col="metric").loc["roc_auc", "pooled"] > 0.8
+    assert pd.read_csv(tmp_path / "per_au.csv")["AU"].tolist() == ["AU04", "AU12"]
+    assert (tmp_path / "scores.png").exists()
+
+
+def test_evaluate_scores_a_saved_model_as_the_library_does(run, study, study_arguments, model):
+    status, text = run("evaluate", *study_arguments, "--model", model)
+    X, y = aam.datasets.load_study(study / "videos", study / "codes", subject="(.+?)_")
+    predictions = aam.metrics.get_predictions(aam.load(model), X)
+    assert status == 0
+    assert repr(aam.metrics.make_report(y, predictions, X["subject"])) in text
+
+
+def test_without_codes_a_model_only_tracks(run, study, tmp_path):
+    fitter, video = tmp_path / "fitter.skops", study / "videos" / "s00_clip0.mp4"
+    assert run("train", study / "videos", "--landmarks", study / "codes", "-o", fitter)[0] == 0
+    assert run("track", fitter, video, "-o", tmp_path / "a", "--format", "openface")[0] == 0
+    assert io.read_frames(*(tmp_path / "a" / "frames").iterdir())["fit_ok"].sum() == 60
+    assert run("analyze", fitter, video, "-o", tmp_path / "b") == (
+        1,
+        f"error: {fitter}: predicts no AUs: use 'track', or train with --codes.\n",
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train nowhere -o new.skops", "nowhere: there is no such folder"),
+        ("train videos -o new.skops", "No row of X is annotated"),
+        ("train videos --codes codes -o model.skops", "pass --overwrite"),
+        ("train videos --codes codes -o codes/s00_clip0.csv --overwrite", "s00_clip0.csv"),
+        ("train videos --baseline median -o new.skops", "needs --codes"),
+        ("evaluate videos --codes codes", "Pass --subject"),
+        ("evaluate videos --codes codes -o codes --overwrite", "among the inputs"),
+        ("analyze codes/s00_clip0.csv videos -o out", "s00_clip0.csv: "),
+        ("analyze model.skops nothing.mp4 -o out", "nothing.mp4: there is no such file"),
+        ("analyze model.skops videos -o codes --overwrite", "is in use"),
+        ("analyze model.skops videos -o . --overwrite", "input within the output folder"),
+        ("demo -o model.skops --overwrite", "must end in .png"),
+        ("demo --imm videos", "no IMM photographs"),
+    ],
+)
+def test_an_error_is_one_line_and_changes_no_file(run, study, model, monkeypatch, command, message):
+    monkeypatch.chdir(study)
+    before = {path: path.stat().st_mtime_ns for path in study.rglob("*")}
+    status, text = run(*command.split())
+    assert status == 1
+    assert text.splitlines()[-1].startswith("error: ")
+    assert message in text.splitlines()[-1]
+    assert {path: path.stat().st_mtime_ns for path in study.rglob("*")} == before

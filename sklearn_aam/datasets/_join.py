@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,6 @@ import pandas as pd
 from ..exceptions import FileError
 from ..facs.notation import Code, check_aus, codes_to_labels
 from ..frames import is_landmark_column, is_video, with_landmarks
-from ..io import read_landmarks
 from ..io.files import reading
 from ..io.records import Records, get_shapes
 from ..io.sheets import reject_cells
@@ -20,6 +20,14 @@ from ._names import Recordings
 
 _NAMING = ["image", "sequence", "subject"]  # the first that a sheet has names its recordings
 _SAME_POINT = 0.06  # pixels: files round to a tenth
+
+
+class Input(NamedTuple):
+    """A file of codes or landmarks."""
+
+    path: str
+    name: str  # its path within the folder that it was found in, less the suffix
+    is_alone: bool  # the only one of its kind
 
 
 class Join:
@@ -46,17 +54,17 @@ class Join:
         self._actions: list[tuple[Code, ...] | None] = [None] * len(X)
         self._shapes: np.ndarray | None = None
 
-    def add_codes(self, path: str, name: str, records: Records, time_unit: str | None) -> None:
+    def add_codes(self, file: Input, records: Records, time_unit: str | None) -> None:
         """Take in a sheet of levels, scores, events or facts about the recordings."""
-        table = records.table
+        path, table = file.path, records.table
         if _codes.is_events(table):
-            return self._add_events(path, name, table, time_unit)
+            return self._add_events(file, table, time_unit)
         levels = _codes.get_levels(path, table)
         # A score beside columns of levels only repeats them.
         actions = _codes.get_actions(path, table[[]] if levels.shape[1] else table)
         has_shapes = any(map(is_landmark_column, table))
         is_coded = bool(levels.shape[1]) or any(codes is not None for codes in actions)
-        sources, targets = self._locate(path, name, records, is_coded or has_shapes, is_coded)
+        sources, targets = self._locate(file, records, is_coded or has_shapes, is_coded)
         for column in table.columns.difference(["image", "facs", "au", "intensity"], sort=False):
             if not is_landmark_column(column):
                 self._put(path, table[column], sources, targets)
@@ -70,20 +78,21 @@ class Join:
             self._put_table_of_shapes(path, table, sources, targets)
         return None
 
-    def add_landmarks(self, path: str, name: str, records: Records) -> None:
+    def add_landmarks(self, file: Input, records: Records) -> None:
         """Take in the landmarks of a file that has many."""
-        sources, targets = self._locate(path, name, records, per_frame=True, expects_all=False)
-        self._put_table_of_shapes(path, records.table, sources, targets)
+        sources, targets = self._locate(file, records, per_frame=True, expects_all=False)
+        self._put_table_of_shapes(file.path, records.table, sources, targets)
 
-    def add_shape(self, path: str, name: str) -> None:
-        """Take in a file of one shape."""
-        recording, number = self._recordings.find_frame(name, path)
+    def add_shape(self, file: Input, shape: np.ndarray) -> None:
+        """Take in the one shape of a file."""
+        path = file.path
+        recording, number = self._recordings.find_frame(file.name, path)
         if recording is None:
             self.problems.append(f"{path} is named after no image or frame")
         elif (targets := self._find_rows(recording, np.array([number]), counts_frames=False)) < 0:
             self.problems.append(f"{path} is for frame {number}, but {self._describe(recording)}")
         else:
-            self._put_shapes(path, read_landmarks(path)[None], targets, [1])
+            self._put_shapes(path, shape[None], targets, [1])
 
     def get_frames(self) -> pd.DataFrame:
         """Return the frame table with the sheets' other columns, and the landmarks."""
@@ -118,13 +127,13 @@ class Join:
                 y[name] = np.where(np.isnan(values), y.get(name, np.nan), values)
         return y.sort_index(axis=1) if aus is None else y[list(map(au_name, aus))]
 
-    def _group(self, path: str, name: str, table: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+    def _group(self, file: Input, table: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
         """Yield each recording that a table names, with the positions of its rows."""
-        find = partial(self._recordings.find, source=path)
+        path, find = file.path, partial(self._recordings.find, source=file.path)
         column = next((column for column in _NAMING if column in table), None)
-        own = find(name) if column != "image" else None
+        own = find(file.name) if column != "image" else None
         if column is None or (own and table[column].nunique() == 1):
-            if recording := own or self._recordings.get_only():
+            if recording := own or (file.is_alone and self._recordings.get_only()):
                 yield recording, np.arange(len(table))
             else:
                 self.problems.append(
@@ -141,17 +150,17 @@ class Join:
                 self.problems.append(f"{path} row {table.index[rows[0]]}: there is no {key!r}")
 
     def _locate(
-        self, path: str, name: str, records: Records, per_frame: bool, expects_all: bool
+        self, file: Input, records: Records, per_frame: bool, expects_all: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the positions of a table's rows, and of the frames that each belongs to.
 
         Unless `per_frame`, a row without a frame number belongs to all the frames of its clip. If
         it `expects_all`, a table that covers a clip but for a few frames has a problem.
         """
-        table = records.table
+        path, table = file.path, records.table
         frames = table["frame"].to_numpy(float) if "frame" in table else np.full(len(table), np.nan)
         pairs = [np.empty((2, 0), dtype=int)]
-        for recording, sources in self._group(path, name, table):
+        for recording, sources in self._group(file, table):
             clip = self._recordings.rows[recording]
             if self._recordings.is_clip(recording) and np.isnan(frames[sources]).any():
                 if per_frame:
@@ -194,10 +203,11 @@ class Join:
         rule = f" with first_frame={self._first_frame}" if is_video(recording) else ""
         return f"{recording} has {len(numbers)} frames, {numbers[0]:.0f} to {numbers[-1]:.0f}{rule}"
 
-    def _add_events(self, path: str, name: str, table: pd.DataFrame, time_unit: str | None) -> None:
+    def _add_events(self, file: Input, table: pd.DataFrame, time_unit: str | None) -> None:
+        path = file.path
         actions = _codes.get_actions(path, table)
         spans, unit = _codes.get_spans(path, table, actions, time_unit)
-        for recording, sources in self._group(path, name, table):
+        for recording, sources in self._group(file, table):
             clip = self._recordings.rows[recording]
             clock = (
                 self._recordings.times[clip] if unit == "seconds" else self._get_numbers(recording)

@@ -32,14 +32,8 @@ class Recordings:
     """The images, videos and image sequences of a study, by every name that they go by.
 
     A name may leave out leading folders or the suffix, start with folders of another computer, and
-    differ in letter case. A name that fits several recordings is an error.
-
-    Parameters
-    ----------
-    X : DataFrame
-        The frame table of the study's folder.
-    root : str
-        That folder.
+    differ in letter case. A name that fits several recordings is an error. `X` is the frame
+    table of the folder `root`.
     """
 
     def __init__(self, X: pd.DataFrame, root: str) -> None:

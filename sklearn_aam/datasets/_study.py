@@ -9,7 +9,7 @@ import pandas as pd
 
 from .._parameters import check_option
 from ..exceptions import FileError, InputError
-from ..io import read_frames
+from ..io import read_frames, read_landmarks
 from ..io.files import (
     LANDMARK_SUFFIXES,
     SHAPE_SUFFIXES,
@@ -20,7 +20,7 @@ from ..io.files import (
 )
 from ..io.records import read_records
 from ._archive import list_some, report
-from ._join import Join
+from ._join import Input, Join
 
 _Paths = StrPath | Iterable[StrPath]
 
@@ -33,6 +33,7 @@ def load_study(
     subject: str | None = None,
     sequences: bool = False,
     first_frame: int = 0,
+    pts_origin: int = 1,
     time_unit: str | None = None,
     labels: str = "auto",
     aus: Iterable[int | str] | None = None,
@@ -64,6 +65,8 @@ def load_study(
         Whether the images of each subfolder are the numbered frames of one sequence.
     first_frame : {0, 1}, default=0
         The number that the sheets and the landmark files' names give a video's first frame.
+    pts_origin : {1, 0}, default=1
+        The number of the first pixel in .pts files.
     time_unit : {"seconds", "frames"}, optional
         The unit of `onset` and `offset`. It is needed if they are all whole numbers.
     labels : {"auto", "intensity", "presence"}, default="auto"
@@ -103,15 +106,15 @@ def load_study(
         raise InputError(f"first_frame must be 0 or 1; got {first_frame!r}.")
     root = str(check_folder(folder))
     join = Join(read_frames(root, sequences=sequences), root, first_frame)
-    for path, name in _list_inputs(codes, SHEET_SUFFIXES):
-        join.add_codes(path, name, read_records(path, sheet=sheet), time_unit)
+    for file in _list_inputs(codes, SHEET_SUFFIXES):
+        join.add_codes(file, read_records(file.path, sheet=sheet), time_unit)
     # Among the recordings, a .txt file is more likely a note than a shape.
     beside = [] if landmarks else _name_files(root, tuple({*SHAPE_SUFFIXES} - {".txt"}))
-    for path, name in beside or _list_inputs(landmarks, LANDMARK_SUFFIXES):
-        if path.lower().endswith(SHAPE_SUFFIXES):
-            join.add_shape(path, name)
+    for file in beside or _list_inputs(landmarks, LANDMARK_SUFFIXES):
+        if file.path.lower().endswith(SHAPE_SUFFIXES):
+            join.add_shape(file, read_landmarks(file.path, pts_origin=pts_origin))
         else:
-            join.add_landmarks(path, name, read_records(path))
+            join.add_landmarks(file, read_records(file.path))
     X, y = join.get_frames(), join.get_labels(labels, aus)
     if codes is not None and y.shape[1] == 0 and not join.problems:
         raise InputError(f"{codes} has no codes: no column like 'AU04', and no score in 'facs'.")
@@ -130,23 +133,23 @@ def load_study(
     return X, y
 
 
-def _list_inputs(paths: _Paths | None, suffixes: tuple[str, ...]) -> list[tuple[str, str]]:
+def _list_inputs(paths: _Paths | None, suffixes: tuple[str, ...]) -> list[Input]:
     """Return each file among or within `paths`, with its name."""
     found = []
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths or []:
         if not Path(path).is_dir():
-            found.append((os.fspath(path), Path(path).stem))
+            found.append(Input(os.fspath(path), Path(path).stem, is_alone=False))
         elif within := _name_files(path, suffixes):
             found += within
         else:
             raise FileError(path, f"holds no files that end in {', '.join(suffixes)}.")
-    return found
+    return [file._replace(is_alone=len(found) == 1) for file in found]
 
 
-def _name_files(folder: StrPath, suffixes: tuple[str, ...]) -> list[tuple[str, str]]:
-    """Return a folder's files, each with its path within the folder, less the suffix."""
+def _name_files(folder: StrPath, suffixes: tuple[str, ...]) -> list[Input]:
+    """Return the files within a folder, which may be none."""
     start = len(str(check_folder(folder))) + 1
-    return [(path, path[start:].rpartition(".")[0]) for path in list_files(folder, suffixes)]
+    return [Input(p, p[start:].rpartition(".")[0], False) for p in list_files(folder, suffixes)]
 
 
 def _find_subjects(pattern: str, images: Iterable[str], root: str) -> dict[str, str]:

@@ -10,8 +10,9 @@ from ..exceptions import FileError, InputError
 from ..limits import MAX_PIXELS
 from .files import StrPath, reading
 
-# The values that white has in 8-, 10-, 12- and 16-bit images.
-_WHITES = (255, 1023, 4095, 65535)
+# The usual values of white, each with the highest value that an image of that range may hold.
+_INTEGER_RANGES = {255: 255, 1023: 1023, 4095: 4095, 65535: 65535}
+_FLOAT_RANGES = {1: 2} | _INTEGER_RANGES | {255: 320}  # filtering and noise overshoot
 
 
 def decode_image(path: StrPath, *, color: bool) -> np.ndarray:
@@ -57,12 +58,12 @@ def check_pixel_count(width: int, height: int) -> None:
 
 
 def _to_8_bits(pixels: np.ndarray) -> np.ndarray:
-    """Scale by the smallest usual range that holds the values, give or take some overshoot."""
+    """Scale by the smallest usual range that holds the values."""
     if pixels.dtype.kind not in "buif":
         raise InputError(f"pixels must be numbers; got {pixels.dtype}.")
     low, high = float(pixels.min()), float(pixels.max())
-    for white in _WHITES if pixels.dtype.kind in "ui" else (1, *_WHITES):
-        if high <= 1.5 * white:
+    for white, most in (_INTEGER_RANGES if pixels.dtype.kind in "ui" else _FLOAT_RANGES).items():
+        if high <= most:
             if low < -0.25 * white:
                 break
             scaled = np.multiply(pixels, 255 / white, dtype=np.float32)

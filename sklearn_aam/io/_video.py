@@ -16,12 +16,13 @@ from ..exceptions import FileError
 from ._images import check_pixel_count
 from .files import StrPath, reading
 
-# Codecs in which each packet is one frame, so that frames can be counted without decoding them.
+# Decoders for which each packet is one frame, so that frames can be counted without decoding them.
 _PACKET_PER_FRAME = {
-    *("h264", "hevc", "vp9", "av1", "mpeg4", "mjpeg", "prores", "dnxhd", "dvvideo"),
+    *("h264", "hevc", "vp9", "av1", "libdav1d", "mpeg4", "mjpeg", "prores", "dnxhd", "dvvideo"),
     *("ffv1", "huffyuv", "utvideo", "png", "rawvideo"),
 }
 _MPEG4_PLACEHOLDER_BYTES = 8  # a packet this short says "no change", and gives no frame
+_DECLARES_DURATION = ("matroska,webm", "flv", "mxf")  # containers without a count of frames
 _N_CHECKED = 4  # frames decoded to confirm what the packets say
 _LONG_GAP = 64  # frames; a shorter gap is decoded rather than sought across
 _LUMA_FIRST = {f"yuv{j}{chroma}p" for j in ("", "j") for chroma in (411, 420, 422, 440, 444)}
@@ -155,7 +156,7 @@ def _read_index(path: str, version: tuple[int, ...]) -> VideoIndex:
 
 def _scan_packets(path: str, container: Any, stream: Any) -> list[tuple[int, bool]]:
     """Refuse a truncated video; return each frame's (pts, is_keyframe) if the packets tell."""
-    codec = stream.codec_context.codec.canonical_name
+    codec = stream.codec_context.name
     is_reliable = codec in _PACKET_PER_FRAME
     marks, n_packets = [], 0
     ends: dict[int, int] = {}  # of each stream, in its own ticks
@@ -191,7 +192,7 @@ def _count_declared_frames(
         length = stream.frames if container.format.name == "avi" else stream.duration or 0
         end = ends.get(stream.index, 0) - (stream.start_time or 0)
         return stream.frames if end < length * (1 - 0.5 / stream.frames) else None
-    if "matroska" in container.format.name and container.duration:  # it declares only a duration
+    if container.format.name in _DECLARES_DURATION and container.duration:
         seconds = container.duration / av.time_base
         end = max((t * container.streams[i].time_base for i, t in ends.items()), default=0)
         rate = stream.guessed_rate or 25

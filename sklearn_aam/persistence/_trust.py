@@ -20,12 +20,15 @@ _FUNCTIONS_IN = re.compile(
     r"|sklearn\.metrics\._(classification|ranking|regression)"
     r"|sklearn\.feature_selection\._(univariate_selection|mutual_info)"
 )
-_PLAIN = {"builtins.range", "builtins.NoneType", "numpy.dtype"}
+# Older scikit-learn leaves the package out of the names of its compiled losses.
+_PLAIN = re.compile(r"builtins\.(range|NoneType)|numpy\.dtype|_loss\.Cy\w+")
 
 
 def find_untrusted(names: Iterable[str], trusted: Iterable[str]) -> list[str]:
     """Return the `module.name` strings that neither we nor the caller trust."""
-    return [name for name in names if not (name in trusted or name in _PLAIN or _is_ours(name))]
+    return [
+        name for name in names if not (name in trusted or _PLAIN.fullmatch(name) or _is_ours(name))
+    ]
 
 
 def _is_ours(name: str) -> bool:

@@ -12,7 +12,7 @@ from sklearn_aam.frames import get_landmarks
 def write_video():
     """Return a function that encodes pictures, or that many frames which each show their number."""
 
-    def write(path, frames, codec="mpeg4", pts=None, matrix=None, muxer=None, **settings):
+    def write(path, frames, codec="mpeg4", pts=None, muxer=None, **settings):
         if isinstance(frames, int):
             bits = (np.arange(frames)[:, None] >> np.arange(12)) & 1
             frames = np.kron(bits.reshape(-1, 3, 4), np.full((16, 16), 200)).astype(np.uint8)
@@ -22,8 +22,6 @@ def write_video():
             stream.height, stream.width = frames[0].shape[:2]
             for name, value in ({"pix_fmt": "yuv420p"} | settings).items():
                 setattr(stream.codec_context, name, value)
-            if matrix is not None:
-                stream.set_display_matrix(matrix)
             for number, pixels in enumerate(frames):
                 frame = av.VideoFrame.from_image(Image.fromarray(pixels).convert("RGB"))
                 frame.pts = number if pts is None else pts[number]

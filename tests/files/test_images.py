@@ -85,6 +85,11 @@ def test_arrays_of_every_range_give_the_same_pixels(rgb, white, dtype):
     assert distance(io.read_image((rgb * (white / 255)).astype(dtype)), rgb) == 0
 
 
+def test_a_dim_deep_image_is_not_clipped_but_a_floats_overshoot_is():
+    assert io.read_image(np.array([[0, 5140, 5654]], dtype="u2")).tolist() == [[0, 20, 22]]
+    assert io.read_image(np.array([[-0.02, 0.2, 1.04]])).tolist() == [[0, 51, 255]]
+
+
 def test_plain_arrays_are_not_copied_and_alpha_is_dropped(rgb, grey):
     assert io.read_image(rgb) is rgb
     assert io.read_image(grey) is grey

@@ -150,6 +150,15 @@ def test_events_follow_the_timestamps_of_a_variable_frame_rate(tmp_path, write, 
     assert y.to_dict("list") == {"AU04": [0, 0, 1, 0, 0], "AU06": [0, 1, 0, 0, 0]}
 
 
+def test_only_a_lone_sheet_is_taken_to_be_about_a_lone_video(tmp_path, write, write_video):
+    write_video(tmp_path / "a.mp4", 2)
+    codes = write(tmp_path / "b.csv", "au,onset_frame,offset_frame\n4,1,1")
+    equal(load_study(tmp_path, codes)[1]["AU04"], [0, 1])
+    write(tmp_path / "a.csv", "au,onset_frame,offset_frame\n4,0,0")
+    with pytest.raises(InputError, match=r"b\.csv has no 'image' column"):
+        load_study(tmp_path, tmp_path)
+
+
 def test_our_own_events_read_back_from_csv_and_elan(study, load):
     X, y = load(per_frame())
     X["sequence"] = X["image"].str[-5]

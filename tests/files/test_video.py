@@ -1,3 +1,4 @@
+import struct
 import tracemalloc
 
 import av
@@ -104,9 +105,12 @@ def test_frames_that_an_editor_trimmed_are_not_counted(tmp_path, write_video):
 )
 def test_a_video_is_turned_as_its_matrix_says(tmp_path, write_video, matrix, store):
     upright = np.add.outer(3 * np.arange(48), np.arange(64)).astype(np.uint8)
+    content = bytearray(
+        (path := write_video(tmp_path / "a.mov", [store(upright)] * 2)).read_bytes()
+    )
     a, b, c, d = (value << 16 for value in matrix)
-    matrix = [a, b, 0, c, d, 0, 0, 0, 1 << 30]
-    path = write_video(tmp_path / "a.mov", [store(upright)] * 2, matrix=matrix)
+    struct.pack_into(">5i", content, content.index(b"tkhd") + 44, a, b, 0, c, d)  # the track header
+    path.write_bytes(content)
     for color in (False, True):
         pixels = io.read_image(path, frame=1, color=color)
         assert pixels.flags.c_contiguous

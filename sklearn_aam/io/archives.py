@@ -55,12 +55,10 @@ def read_numbers(path: StrPath, n_columns: int | None = None) -> np.ndarray:
     with reading(path, "rows of numbers"):
         content = read_bytes(path, MAX_SHAPE_BYTES).removeprefix(b"\xef\xbb\xbf")
         fields = content.translate(_TO_BLANKS)
-        first = fields.lstrip().partition(b"\n")[0].partition(b"\r")[0].split()
-        n_columns = n_columns or len(first) or 1
-        if len(first) not in (0, n_columns):
-            raise InputError(f"its first row has {len(first)} numbers, not {n_columns}")
+        lines = list(filter(bytes.strip, fields.splitlines()))
+        n_columns = n_columns or (len(lines[0].split()) if lines else 1)
         numbers = np.array(fields.split(), dtype=float)
-        if len(numbers) % n_columns:
+        if len(numbers) != len(lines) * n_columns:
             raise InputError(f"a row has fewer or more than {n_columns} numbers")
         return numbers.reshape(-1, n_columns)
 

@@ -227,3 +227,10 @@ def test_a_wrong_folder_is_named(tmp_path, name):
     for folder in (tmp_path, tmp_path / "absent"):
         with pytest.raises(FileError, match=folder.name):
             getattr(datasets, name)(folder)
+
+
+def test_an_empty_cell_in_a_bp4d_file_never_shifts_its_columns(tmp_path, write):
+    write(tmp_path / "F001/T1/1.jpg", "")
+    write(tmp_path / "F001_T1.csv", ",1,2\n1,0,1\n2,0,1\n")
+    with pytest.raises(FileError, match="fewer or more"):
+        datasets.load_bp4d(tmp_path)

@@ -42,7 +42,8 @@ def test_analyze_gives_the_librarys_results_despite_a_bad_file(run, model, input
     assert "Traceback" not in text
     summary, events = (pd.read_csv(out / f"{name}.csv") for name in ("summary", "events"))
     assert summary["error"].notna().tolist() == [False, False, True]
-    assert len(tables := read_tables(out)) == 2
+    tables = read_tables(out)
+    assert len(tables) == 2
     for row, (file, table) in enumerate(tables.items()):
         expected = aam.predict_frames(aam.load(model), io.read_frames(file), per_side=True)
         pd.testing.assert_frame_equal(table, expected, check_dtype=False, atol=1e-4)

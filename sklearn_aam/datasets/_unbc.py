@@ -14,7 +14,7 @@ from ..io.files import StrPath
 from ..targets import au_name
 from ._archive import IMAGE, add_landmarks, join_files, read_point_lists, report, require_folder
 
-_FRAME = r"(.+)/(.+)/\2(?P<n>\d+)"
+_FRAME = r"(.+?)/(.+?)/\2(?P<n>\d+)"
 _RATINGS = {"vas": 10, "opr": 5, "sen": 15, "aff": 15}  # the top of each scale
 _BLACK_SEQUENCE, _N_BLACK = "tv095t2aeunaff", 7
 

@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -53,14 +54,9 @@ def match_files(folder: StrPath | None, pattern: str) -> dict[tuple, str]:
 def read_numbers(path: StrPath, n_columns: int | None = None) -> np.ndarray:
     """Return a file's rows of `n_columns` numbers, or of as many as its first row has."""
     with reading(path, "rows of numbers"):
-        content = read_bytes(path, MAX_SHAPE_BYTES).removeprefix(b"\xef\xbb\xbf")
-        fields = content.translate(_TO_BLANKS)
-        lines = list(filter(bytes.strip, fields.splitlines()))
-        n_columns = n_columns or (len(lines[0].split()) if lines else 1)
-        numbers = np.array(fields.split(), dtype=float)
-        if len(numbers) != len(lines) * n_columns:
-            raise InputError(f"a row has fewer or more than {n_columns} numbers")
-        return numbers.reshape(-1, n_columns)
+        content = read_bytes(path, MAX_SHAPE_BYTES)
+        # An archive has tens of thousands of label files, but few different ones.
+        return (_parse_label if len(content) < 512 else _parse)(content, n_columns)
 
 
 def read_number(path: StrPath) -> float:
@@ -91,3 +87,17 @@ def read_shapes(
                 raise FileError(path, f"has {len(shape)} points; expected {n_landmarks} of x, y.")
             shapes[row] = shape
     return shapes
+
+
+def _parse(content: bytes, n_columns: int | None) -> np.ndarray:
+    fields = content.removeprefix(b"\xef\xbb\xbf").translate(_TO_BLANKS)
+    n_columns = n_columns or len(b"".join(fields.lstrip().splitlines()[:1]).split()) or 1
+    numbers = np.array(fields.split(), dtype=float)
+    is_full = len(numbers) == n_columns * (fields.strip().count(b"\n") + 1)
+    if not is_full and any(len(line.split()) not in (0, n_columns) for line in fields.splitlines()):
+        raise InputError(f"a row has fewer or more than {n_columns} numbers")
+    numbers.flags.writeable = False  # it may be shared
+    return numbers.reshape(-1, n_columns)
+
+
+_parse_label = lru_cache(maxsize=4096)(_parse)

@@ -20,26 +20,31 @@ ANNOTATION_SUFFIXES = (".tps", ".xml", ".json")
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet")
 LANDMARK_SUFFIXES = tuple(dict.fromkeys((*SHAPE_SUFFIXES, *ANNOTATION_SUFFIXES, *SHEET_SUFFIXES)))
 HIDDEN = (".", "~$", "__MACOSX")  # how the by-products of systems and editors begin
+_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _DIGITS = re.compile(r"(\d+)")
 
 
-@contextmanager
-def reading(path: StrPath, what: str) -> Iterator[None]:
-    """Turn whatever a parser raises on a bad file into a `FileError`.
+class reading:
+    """A context that turns whatever a parser raises on a bad file into a `FileError`.
 
     Decoders and parsers document no closed set of exceptions for damaged input.
     """
-    try:
-        yield
-    except FileError:
-        raise
-    except FileNotFoundError:
-        raise FileError(path, "there is no such file.") from None
-    except UnicodeDecodeError as error:
-        raise FileError(path, "the text is not UTF-8; save it with that encoding.") from error
-    except Exception as error:
+
+    def __init__(self, path: StrPath, what: str) -> None:
+        self.path, self.what = path, what
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if not isinstance(error, Exception) or isinstance(error, FileError):
+            return
+        if isinstance(error, FileNotFoundError):
+            raise FileError(self.path, "there is no such file.") from None
+        if isinstance(error, UnicodeDecodeError):
+            raise FileError(self.path, "the text is not UTF-8; save it again as UTF-8.") from error
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
-        raise FileError(path, f"cannot be read as {what}: {cause}.") from error
+        raise FileError(self.path, f"cannot be read as {self.what}: {cause}.") from error
 
 
 def check_size(path: StrPath, n_bytes: int, limit: int) -> None:
@@ -50,9 +55,16 @@ def check_size(path: StrPath, n_bytes: int, limit: int) -> None:
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
     """Return the content of a file of at most `limit` bytes."""
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as the read)
-        check_size(path, os.fstat(file.fileno()).st_size, limit)
-        return file.read()
+    # A file object costs more than reading one of an archive's 150,000 small files.
+    file = os.open(path, _READ_BYTES)
+    try:
+        check_size(path, size := os.fstat(file).st_size, limit)
+        content = os.read(file, size)
+        while len(content) < size and (more := os.read(file, size - len(content))):
+            content += more
+        return content
+    finally:
+        os.close(file)
 
 
 def read_text(path: StrPath, limit: int) -> str:

@@ -201,7 +201,10 @@ def with_landmarks(X: pd.DataFrame, shapes: np.ndarray, **columns: np.ndarray) -
     flat = shapes.transpose(0, 2, 1).reshape(n_frames, 2 * n_landmarks)
     names = X.columns.tolist()
     kept = [i for i, name in enumerate(names) if not (is_landmark_column(name) or name in columns)]
-    added = [pd.DataFrame(flat, X.index), pd.DataFrame(dict(enumerate(columns.values())), X.index)]
+    added = [
+        pd.DataFrame(flat, X.index, copy=False),
+        pd.DataFrame(dict(enumerate(columns.values())), X.index),
+    ]
     # Naming the columns once, at the end, is quicker than joining named parts.
     table = pd.concat([X.take(kept, axis=1), *added], axis=1, ignore_index=True)
     table.columns = pd.Index([*(names[i] for i in kept), *landmark_columns(n_landmarks), *columns])

@@ -21,6 +21,7 @@ N_CELLS = 3
 N_BINS = N_CELLS**2 * N_ORIENTATIONS
 N_VOTES = 4  # x and y, for the landmark itself and for its neighbourhood
 N_INPUTS = N_VOTES + 2  # the votes, then the landmark's offset from the base shape
+_MAX_EXTENT = 80  # of a shape's width plus height, in radii; it bounds the size of a view
 _REGION_SLACK = 0.22  # how much worse than the whole face one region may match, as a beard does
 
 
@@ -216,6 +217,9 @@ def _run(
             a, t = a * turn, a * shift + t
             inverse = turn.conjugate() * (1 / (abs(turn) ** 2 + 1e-12))
             points = _move(points, inverse, -shift * inverse)
+            left, top, right, bottom = _extent(points, 0.0)
+            if not right - left + bottom - top < _MAX_EXTENT:  # a solver has diverged
+                return shape, 0.0, np.zeros((len(shape), N_BINS), np.float32)
             in_patch = a * (1 / block), (t - origin) * (1 / block)
             table, corner = view(patch, points, in_patch[0], in_patch[1], 0j, radius, cell)
         histograms = describe(table, corner, points, radius, cell)

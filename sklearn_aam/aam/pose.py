@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..geometry.procrustes import to_complex
+from ..geometry.procrustes import fit_similarity, to_complex
 from ..schemes import Scheme
 
 # How far points stand before the outer eye corners on an average head, in distances between them.
@@ -15,21 +15,23 @@ def head_pose(shapes: np.ndarray, frontal: np.ndarray, scheme: Scheme | None) ->
     Roll is positive when the head tilts towards the subject's left shoulder, yaw when it turns to
     their left, and pitch when it looks up. Without a scheme, yaw and pitch are NaN.
     """
-    points, reference = to_complex(shapes), to_complex(frontal)
+    reference = to_complex(frontal)
     if scheme is None:
-        roll = np.angle(points @ (reference - reference.mean()).conj(), deg=True)
+        roll = np.angle(fit_similarity(frontal, shapes)[0], deg=True)
         return np.c_[roll, np.full((len(roll), 2), np.nan)]
     right, left = scheme.eye_corners
     weights, depths = _rigid_points(scheme)
     flat = weights @ reference / abs(reference[left] - reference[right])
-    solid = np.c_[flat.real, flat.imag, depths, np.ones(len(flat))]
+    solid = np.array([flat.real, flat.imag, depths, np.ones(len(flat))])
     # Where the head's own x, y and z axes point in the image, under an affine camera.
-    across, down, forward = (np.linalg.pinv(solid)[:3] @ weights) @ points.T
+    across, down, forward = to_complex(
+        np.linalg.solve(solid @ solid.T, solid @ weights)[:3] @ shapes
+    ).T
     with np.errstate(invalid="ignore"):
         upright = across.conj() / np.abs(across)
         yaw = np.arctan2((forward * upright).real, np.abs(across))
         pitch = np.arctan2(-(forward * upright).imag, (down * upright).imag)
-    return np.degrees(np.c_[np.angle(across), yaw, pitch])
+    return np.degrees([np.angle(across), yaw, pitch]).T
 
 
 def _rigid_points(scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:

@@ -141,7 +141,8 @@ class AAMFitter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         check_is_fitted(self, "model_")
         check_option(self.annotations, "annotations", ("ignore", "keep"))
         sources = frames.get_sources(X)
-        landmarks, scores = np.empty((len(X), self.n_landmarks_, 2)), np.empty(len(X))
+        # Laid out as the table's columns are, so that a long video's landmarks are not copied.
+        landmarks, scores = np.empty((len(X), 2, self.n_landmarks_)).mT, np.empty(len(X))
         for rows, result in self._run(self._plan(X, sources), len(X)):
             landmarks[rows], scores[rows] = result
         return frames.with_landmarks(X, landmarks, **describe_fits(self.model_, landmarks, scores))

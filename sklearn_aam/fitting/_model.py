@@ -9,10 +9,11 @@ from scipy.interpolate import RBFInterpolator
 from ..aam.cascade import Cascade, Fit
 from ..aam.cascade_training import FINEST_RADIUS, spread_points, train_cascade
 from ..aam.examples import Examples, augment, cut_out
-from ..aam.identity import Identity
+from ..aam.identity import learn_nuisances
 from ..aam.lucas_kanade import LucasKanade
 from ..aam.regression import Regression
 from ..aam.scanner import Scanner
+from ..exceptions import InputError
 from ..frames import Sources
 from ..geometry.mirror import derive_mirror
 from ..geometry.procrustes import (
@@ -59,7 +60,7 @@ class FaceModel:
     cascade: Cascade  # finds and judges faces for every algorithm
     levels: list[LucasKanade] | list[Regression]  # the papers' solvers, if chosen, coarse to fine
     scanner: Scanner
-    identity: Identity
+    nuisances: np.ndarray  # for `Person`
 
     @classmethod
     def train(
@@ -84,7 +85,10 @@ class FaceModel:
 
         def read(rows: np.ndarray, radius: float) -> Examples:
             images = iter_images(sources.take(rows))
-            cut = {i: cut_out(image, shapes[rows[i]], radius) for i, image in images}
+            cut = {}
+            for i, image in images:
+                _check_inside(shapes[rows[i]], image, sources.row[rows[i]])
+                cut[i] = cut_out(image, shapes[rows[i]], radius)
             patches, placed = zip(*(cut[i] for i in range(len(rows))), strict=True)
             return Examples(list(patches), np.array(placed), groups[rows])
 
@@ -93,7 +97,8 @@ class FaceModel:
         )
         examples = examples._replace(shapes=np.ascontiguousarray(examples.shapes[:, fitted]))
         cascade = train_cascade(examples, base, rng)
-        scanner, identity = Scanner.fit(examples, base, rng), Identity.fit(examples, cascade, rng)
+        scanner = Scanner.fit(examples, base, rng)
+        nuisances = learn_nuisances(examples, cascade, rng)
         levels: list = []
         if algorithm != "cascade":
             plain = read(
@@ -113,7 +118,7 @@ class FaceModel:
             cascade,
             levels,
             scanner,
-            identity,
+            nuisances,
         )
 
     def place(self, boxes: np.ndarray) -> np.ndarray:
@@ -233,6 +238,14 @@ class FaceModel:
 def to_quality(scores: np.ndarray) -> np.ndarray:
     """Map scores to the range 0 to 1, so that a fit passes from 0.5."""
     return np.interp(scores, [0, PASSING_SCORE, _PERFECT_SCORE], [0, 0.5, 1])
+
+
+def _check_inside(shape: np.ndarray, image: np.ndarray, row: object) -> None:
+    height, width = image.shape[:2]
+    if ((shape >= -1) & (shape <= [width, height])).all(axis=1).mean() < 0.5:
+        raise InputError(f"Row {row}: most landmarks are outside the {width} x {height} image.")
+    if to_complex(shape).std() < 2:
+        raise InputError(f"Row {row}: the landmarks span a few pixels. They must be in pixels.")
 
 
 def _best(*fits: Fit) -> Fit:

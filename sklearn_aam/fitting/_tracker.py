@@ -7,22 +7,19 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..aam.cascade import Fit
-from ..aam.cascade_training import nearness
-from ..aam.identity import Look
+from ..aam.identity import Person
 from ..aam.pose import head_pose
 from ..exceptions import InputError
 from ..frames import BOX_COLUMNS, get_boxes
 from ..io import read_image
 from ..schemes import scheme_for
 from ._model import PASSING_SCORE, FaceModel, to_quality
+from ._steady import Steadier
 
-_SAME_PERSON = 0.47  # the largest `Look.distance` from one frame to the next, or after a loss
+_SAME_PERSON = 0.43  # the limit of `Person.admit` from one frame to the next, and after a loss
 _SKIP_ALLOWANCE = 0.04  # added for each frame skipped, up to a limit:
-_MAX_ALLOWANCE_IN_PLACE, _MAX_ALLOWANCE_ELSEWHERE = 0.6, 0.08
-_NEW_LOOK = 0.22  # a look this far from the last one remembered is remembered too
-_MAX_LOOKS = 64
+_MAX_ALLOWANCE_IN_PLACE, _MAX_ALLOWANCE_ELSEWHERE = 0.6, 0.1
 _MAX_SEARCH_PAUSE = 10  # frames between searches for someone long gone
-_STILLNESS = 0.012  # radii of the face: movements much smaller than this are taken for noise
 
 
 class FrameFit(NamedTuple):
@@ -55,12 +52,10 @@ class Tracker:
 
     def __init__(self, model: FaceModel) -> None:
         self._model = model
-        near = nearness(model.cascade.base, 0.15)
-        self._neighbours = near / near.sum(axis=1, keepdims=True)
+        self._steadier = Steadier(model.cascade.base)
         self._frame = -1
         self._shape: np.ndarray | None = None  # the last good one
-        self._shown: np.ndarray | None = None  # the previous frame's steadied shape, if it passed
-        self._looks: list[Look] = []  # the latest comes last
+        self._person = Person(model.nuisances)
         self._last_seen = self._next_search = 0
 
     def update(self, image: np.ndarray | str, box: ArrayLike | None = None) -> FrameFit:
@@ -97,65 +92,44 @@ class Tracker:
         may_search: bool = True,
     ) -> tuple[np.ndarray, float]:
         """Return the model's shape (NaN if it fails) and score for a frame, for `transform`."""
-        n_skipped, self._frame = max(0, abs(frame - self._frame) - 1), frame
+        n_skipped, self._frame = max(0, frame - self._frame - 1), frame
+        if n_skipped:
+            self._steadier.reset()
         if start is not None:
             fit = self._model.fit_still(image, start)
-            score = fit.score if fit else 0.0
-            if fit and score >= PASSING_SCORE:
-                look = self._model.identity.look(image, fit)
-                if not self._is_familiar(look, _SAME_PERSON):
-                    self._looks.clear()
-                return self._accept(fit, look, n_skipped)
-            return self._fail(score)
-        score = 0.0
+            if fit and fit.score >= PASSING_SCORE and not self._admit(image, fit):
+                self._person = Person(self._model.nuisances)  # the box chooses someone else
+            return self._accept(fit) if fit and self._admit(image, fit) else self._fail(fit)
+        fit, allowance = None, _SKIP_ALLOWANCE * n_skipped
         if self._shape is not None:
             fit = self._model.follow(image, self._shape, is_close=n_skipped == 0)
-            limit = _SAME_PERSON + min(_SKIP_ALLOWANCE * n_skipped, _MAX_ALLOWANCE_IN_PLACE)
-            if (score := fit.score) >= PASSING_SCORE:
-                if self._is_familiar(look := self._model.identity.look(image, fit), limit):
-                    return self._accept(fit, look, n_skipped)
-                score = 0.0
+            if self._admit(image, fit, min(allowance, _MAX_ALLOWANCE_IN_PLACE)):
+                return self._accept(fit)
         if may_search and frame >= self._next_search:
             self._next_search = frame + min((frame - self._last_seen) // 4, _MAX_SEARCH_PAUSE)
-            limit = _SAME_PERSON + min(_SKIP_ALLOWANCE * n_skipped, _MAX_ALLOWANCE_ELSEWHERE)
-            for fit in self._model.search(image):
-                look = self._model.identity.look(image, fit)
-                if fit.score >= PASSING_SCORE and (
-                    not self._looks or self._is_familiar(look, limit)
-                ):
-                    return self._accept(fit, look, n_skipped)
-        return self._fail(score)
+            for found in self._model.search(image):
+                if self._admit(image, found, min(allowance, _MAX_ALLOWANCE_ELSEWHERE)):
+                    return self._accept(found)
+        return self._fail(fit)
 
     def resume(self, image: np.ndarray, frame: int, shape: np.ndarray) -> None:
         """Carry on from a shape that is known to be right."""
+        self._frame = self._next_search = frame
+        self._steadier.reset()
         fit = self._model.cascade.judge(image, shape)
-        self._frame, self._next_search, self._shown = frame, frame, None
-        self._accept(fit, self._model.identity.look(image, fit), 0)
+        self._person.admit(image, fit, np.inf)
+        self._accept(fit)
 
-    def _is_familiar(self, look: Look, limit: float) -> bool:
-        return any(look.distance(known) <= limit for known in reversed(self._looks))
+    def _admit(self, image: np.ndarray, fit: Fit, allowance: float = 0) -> bool:
+        limit = _SAME_PERSON + allowance
+        return fit.score >= PASSING_SCORE and self._person.admit(image, fit, limit)
 
-    def _accept(self, fit: Fit, look: Look, n_skipped: int) -> tuple[np.ndarray, float]:
-        if len(self._looks) > 1 and self._looks[-1].distance(self._looks[-2]) < _NEW_LOOK:
-            self._looks.pop()
-        self._looks.append(look)
-        if len(self._looks) > _MAX_LOOKS:  # thin them out, over the whole track
-            del self._looks[1:-1:2]
+    def _accept(self, fit: Fit) -> tuple[np.ndarray, float]:
         self._shape, self._last_seen = fit.shape, self._frame
-        self._shown = (
-            fit.shape if self._shown is None or n_skipped else self._steady(self._shown, fit.shape)
-        )
-        return self._shown, fit.score
+        return self._steadier.steady(fit.shape), fit.score
 
-    def _steady(self, previous: np.ndarray, shape: np.ndarray) -> np.ndarray:
-        """Follow real movement at once, and damp what is no more than noise, part by part."""
-        base, movement = self._model.cascade.base, shape - previous
-        noise = (_STILLNESS * abs(np.vdot(base, shape)) / len(base)) ** 2
-        energy = self._neighbours @ np.abs(movement) ** 2
-        return shape - movement * (0.9 * noise**2 / (energy**2 + noise**2))
-
-    def _fail(self, score: float) -> tuple[np.ndarray, float]:
-        self._shown = None
-        return np.full(len(self._model.fitted), complex(np.nan, np.nan)), min(
-            score, 0.99 * PASSING_SCORE
-        )
+    def _fail(self, fit: Fit | None) -> tuple[np.ndarray, float]:
+        """Return no shape. A good fit to someone else scores 0."""
+        self._steadier.reset()
+        score = fit.score if fit and fit.score < PASSING_SCORE else 0.0
+        return np.full(len(self._model.fitted), complex(np.nan, np.nan)), score

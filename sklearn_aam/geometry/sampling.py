@@ -38,6 +38,8 @@ def crop(image: np.ndarray, box: tuple[float, float, float, float], step: float)
 
 def as_rows(image: np.ndarray) -> tuple[np.ndarray, int]:
     """Return an image as kernels take it: rows of interleaved channels, and their count."""
+    if image.shape[0] < 2 or image.shape[1] < 2:  # interpolation reads 2 x 2 pixels
+        image = image.repeat(2, axis=0).repeat(2, axis=1)
     rows = np.ascontiguousarray(image).reshape(len(image), -1)
     rows.setflags(write=False)  # a writable array would compile each kernel a second time
     return rows, rows.shape[1] // image.shape[1]

@@ -1,0 +1,91 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from sklearn_aam import frames
+from sklearn_aam.exceptions import InputError
+
+TRIANGLE = np.array([[0.0, 0], [10, 0], [3, 8]])
+
+
+def table(**columns):
+    X = pd.DataFrame({"image": ["a.png", "b.png"]}, index=["first", "second"])
+    return frames.with_landmarks(X, np.array([TRIANGLE, TRIANGLE + 1])).assign(**columns)
+
+
+def test_landmarks_are_found_by_name():
+    X = table(x_offset=1.0)
+    np.testing.assert_array_equal(frames.get_landmarks(X.iloc[:, ::-1]), [TRIANGLE, TRIANGLE + 1])
+
+
+def test_with_landmarks_replaces_a_longer_scheme_and_keeps_the_rest():
+    X = frames.with_landmarks(table(note="kept", fit_ok=False), np.ones((2, 5, 2)))
+    Y = frames.with_landmarks(X, np.array([TRIANGLE] * 2), fit_ok=np.array([True, True]))
+    assert list(Y) == ["image", "note", *frames.landmark_columns(3), "fit_ok"]
+    assert Y.index.equals(X.index)
+    assert Y["fit_ok"].dtype == bool
+
+
+def test_a_failed_row_has_no_landmarks_even_if_zeros_were_written():
+    X = table(fit_ok=[True, False])
+    X.loc["second", frames.landmark_columns(3)] = 0.0
+    assert np.isnan(frames.get_landmarks(X)).all(axis=(1, 2)).tolist() == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"x_2": [3, 5], "y_2": [8, 1]}, "Row second: the landmarks lie on a line"),
+        (dict.fromkeys(frames.landmark_columns(3), 0), r"Row first \(and 1 more\)"),
+        ({"y_1": [0, np.nan]}, "Row second: some of the 3 landmarks are missing"),
+        ({"y_1": [0, np.inf]}, "Row second: 'y_1' is infinite"),
+        ({"y_1": ["0", "left"]}, "Row second: 'y_1' is not a number"),
+        ({"x_3": 1.0}, "no 'y_3' column"),
+        ({"x_99999": 1.0}, "100000 landmarks"),
+        ({"fit_ok": [1, 2]}, "Row second: 'fit_ok' must be True or False"),
+    ],
+)
+def test_bad_landmarks(columns, message):
+    with pytest.raises(InputError, match=message):
+        frames.get_landmarks(table(**columns))
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"image": ["a.png", None]}, "Row second: 'image' is empty"),
+        ({"image": ["a.png", 3]}, "Row second: 'image' must be a path or an array"),
+        ({"image": ["a.png", "b.MOV"]}, "Row second: 'image' is a video, so it needs a 'frame'"),
+        ({"frame": [0, -1]}, "Row second: 'frame' must be a whole number"),
+        ({"frame": [0, 1.5]}, "Row second: 'frame' must be a whole number"),
+    ],
+)
+def test_bad_sources(columns, message):
+    with pytest.raises(InputError, match=message):
+        frames.get_sources(table(**columns))
+
+
+@pytest.mark.parametrize(
+    ("box", "message"),
+    [([0, 0, np.nan, 5], "partly empty"), ([9, 0, 4, 5], "box_left < box_right")],
+)
+def test_bad_boxes(box, message):
+    X = table()
+    X[frames.BOX_COLUMNS] = [[np.nan] * 4, box]
+    with pytest.raises(InputError, match=f"Row second: .*{message}"):
+        frames.get_boxes(X)
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"image": ["a.png", "b.png", "c.png"]}, [[0], [1], [2]]),
+        ({"image": ["a.mp4", "b.png", "a.mp4"]}, [[2, 0], [1]]),
+        ({"sequence": ["a", None, "a"]}, [[2, 0], [1]]),
+        ({"sequence": 1, "subject": ["p", "q", "q"]}, [[0], [2, 1]]),
+        ({"sequence": 1, "image": ["a.mp4", "a.mp4", "b.mp4"]}, [[1, 0], [2]]),
+    ],
+)
+def test_sequences(columns, expected):
+    X = pd.DataFrame({"frame": [2, 1, 0], **columns})
+    assert [rows.tolist() for rows in frames.split_sequences(X)] == expected

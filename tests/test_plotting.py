@@ -24,8 +24,8 @@ def ax():
 
 
 @pytest.fixture(scope="module")
-def system(faces):
-    return aam.make_au_pipeline()[1:].fit(*faces)
+def system(au_system):
+    return au_system[1:]
 
 
 @pytest.fixture(scope="module")

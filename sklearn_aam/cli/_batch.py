@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from joblib import Parallel, delayed, parallel_config
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
 from sklearn.frozen import FrozenEstimator
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -39,9 +39,7 @@ _SETTINGS = (
 
 def track(args: Namespace) -> int:
     """Write each input's landmarks."""
-    first = unwrap(load(args.model))[0]
-    fitter = first.estimator if isinstance(first, FrozenEstimator) else first
-    if not isinstance(fitter, AAMFitter):
+    if (fitter := _find_fitter(load(args.model))) is None:
         raise FileError(args.model, "does not start with an AAMFitter, so it cannot track.")
     return _run(fitter, args)
 
@@ -65,6 +63,8 @@ def _run(model: Any, args: Namespace) -> int:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     settings = {"command": args.command, "model": digest, "version": version("sklearn-aam")}
     settings |= {f"--{o.replace('_', '-')}": getattr(args, o) for o in _SETTINGS if o in args}
+    if fitter := _find_fitter(model):
+        fitter.progress = effective_n_jobs(None) == 1  # workers' bars would overwrite each other
     job = _Job(model, folder, args)
     folder.claim(settings, overwrite=args.overwrite)
     waiting = [s for s in sources if not folder.is_finished(s, job.list_outputs(s))]
@@ -106,7 +106,7 @@ def _list_inputs(inputs: list[str], output: Path) -> tuple[list[str], dict[str, 
         if not (real and Path(name).exists()):
             failures[name] = "holds no videos or images." if is_folder else "there is no such file."
         else:
-            files = real | files
+            files |= {path: file for path, file in real.items() if path not in files}
     return sorted(files.values(), key=natural_key), failures
 
 
@@ -152,7 +152,7 @@ class _Job:
         record = Record(
             source, stamps, outputs, summarize_clips(results).to_dict("records"), {}, []
         )
-        if is_analysis:
+        if is_analysis and len(record.clips) < len(results):  # stills have no course in time
             shortest = self.args.min_duration if "timestamp" in results else 0
             record.events = find_events(results, min_duration=shortest).to_dict("list")
             record.figures = draw_clips(results, per_side=self.args.per_side)
@@ -165,6 +165,12 @@ class _Job:
                 raise InputError("the model needs frames at rest: pass --neutral-until.")
             X["subject"] = Path(source).stem  # each video has a baseline of its own
         return predict_frames(self.model, X, per_side=self.args.per_side)
+
+
+def _find_fitter(model: Any) -> AAMFitter | None:
+    first = unwrap(model)[0]
+    step = first.estimator if isinstance(first, FrozenEstimator) else first
+    return step if isinstance(step, AAMFitter) else None
 
 
 def _find_baselines(model: Any) -> set[str]:

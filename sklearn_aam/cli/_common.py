@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from threading import RLock
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -9,6 +10,9 @@ from tqdm import tqdm
 
 from ..exceptions import FileError, InputError
 from ..io.files import writing
+
+# tqdm's own lock is a semaphore, which a worker leaks, with a warning, on Ctrl-C.
+tqdm.set_lock(RLock())
 
 
 def say(message: str) -> None:

@@ -61,16 +61,15 @@ class OutputFolder:
                 not f.name.startswith(HIDDEN) for f in self.path.glob("*")
             ):
                 raise FileError(self.path, "is in use; give a new or empty folder for the results.")
-        elif overwrite:
-            self._clear()
-        else:
-            earlier = json.loads(file.read_bytes())
-            if changed := [name for name in settings if earlier.get(name) != settings[name]]:
+        elif (earlier := json.loads(file.read_bytes())) != settings:
+            if not overwrite:
+                changed = next(name for name in settings if earlier.get(name) != settings[name])
                 raise FileError(
                     self.path,
-                    f"holds results made with another {changed[0]}; choose another folder, or pass "
+                    f"holds results made with another {changed}; choose another folder, or pass "
                     "--overwrite to replace them all.",
                 )
+            self._clear()
         write_text(file, json.dumps(settings), overwrite=True)
 
     def is_finished(self, source: str, outputs: list[str]) -> bool:

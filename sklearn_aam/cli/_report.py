@@ -8,7 +8,9 @@ from typing import Any
 import jinja2
 import numpy as np
 import pandas as pd
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 from ..facs import summarize_pain
 from ..facs._time import Timeline
@@ -49,12 +51,11 @@ def draw_clips(results: pd.DataFrame, *, per_side: bool) -> list[tuple[str, str]
     for rows in split_sequences(results):
         if len(rows) > 1 and list_curves(results):
             clip = results if len(rows) == len(results) else results.iloc[rows]
-            figure, png = Figure((10, height)), BytesIO()
+            figure = Figure((10, height), dpi=110)
             ax = figure.add_axes((0.06, 0.5 / height, 0.9, 1 - 0.8 / height))
             plot_time_course(clip, per_side=per_side, ax=ax)
-            figure.savefig(png, format="png", dpi=110)
             name = " ".join(map(str, clip.iloc[0].filter(["subject", "sequence"]).dropna()))
-            figures.append((name, base64.b64encode(png.getvalue()).decode()))
+            figures.append((name, _encode(figure)))
     return figures
 
 
@@ -65,8 +66,8 @@ def write_overview(
     rows, events = [], []
     for record in folder.read(without=failures):
         rows += [{"file": record.source, "table": record.outputs[0], **c} for c in record.clips]
-        events.append(pd.DataFrame(record.events))
-        events[-1].insert(0, "file", record.source)
+        if record.events:
+            events.append(pd.DataFrame({"file": record.source, **record.events}))
     errors = [{"file": _as_text(file), "error": _as_text(why)} for file, why in failures.items()]
     errors.sort(key=lambda row: row["file"])
     summary = _drop_own_names(pd.DataFrame(rows + errors))
@@ -93,12 +94,21 @@ def write_overview(
         clips=summary[: len(rows)].to_dict("records"),
         numbers={file: n for n, file in enumerate(summary["file"][: len(rows)].unique())},
         tops={n[:-5]: get_top(n[:-5]) for n in summary if n.endswith("_mean") and n != "PSPI_mean"},
-        records=folder.read(without=failures),  # one at a time: they hold the pictures
+        has_video=bool(events),
+        # One at a time, because they hold the pictures.
+        records=(record for record in folder.read(without=failures) if record.events),
         max_events=_MAX_EVENTS_SHOWN,
     )
     with writing(folder.path / REPORT, overwrite=True) as scratch:
         page.dump(str(scratch), "utf-8")
     return REPORT
+
+
+def _encode(figure: Figure) -> str:
+    """Return a PNG in base 64, with a palette: that makes a report several times smaller."""
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    Image.frombytes("RGBA", size, pixels).quantize(128).save(png := BytesIO(), "png")
+    return base64.b64encode(png.getvalue()).decode()
 
 
 def _drop_own_names(table: pd.DataFrame) -> pd.DataFrame:

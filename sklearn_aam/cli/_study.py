@@ -23,7 +23,7 @@ _STUDY = (
     *("first_frame", "time_unit", "aus", "sheet", "unmatched"),
 )
 _TABLES = ("summary", "per_au", "per_subject", "details")
-_PICTURE = "scores.png"
+_PICTURE = "scores.pdf"  # a .png within the study would be read as one of its photographs
 
 
 def train(args: Namespace) -> int:
@@ -70,7 +70,7 @@ def _load(args: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def _check_folder(args: Namespace) -> None:
     """Refuse results among the inputs, where they would replace one or be read as one."""
-    inputs = [Path(path).resolve() for path in (args.folder, *args.codes, *(args.landmarks or []))]
+    inputs = [Path(path).resolve() for path in (*args.codes, *(args.landmarks or []))]
     for name in (*(f"{table}.csv" for table in _TABLES), _PICTURE):
         if any((args.output / name).resolve().is_relative_to(path) for path in inputs):
             raise FileError(args.output / name, "would lie among the inputs; choose another -o.")

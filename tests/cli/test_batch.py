@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 import sklearn_aam as aam
 from sklearn_aam import io
@@ -107,6 +108,7 @@ def test_results_of_another_model_or_option_are_neither_reused_nor_lost(run, mod
     (out / "frames" / "notes.txt").write_text("mine")
     assert "1 done, 0 already" in run("track", other, inputs / "a", "-o", out, "--overwrite")[1]
     assert sorted(path.suffix for path in get_times(out)) == [".csv", ".txt"]
+    assert "1 done, 1 already" in run("track", other, inputs, "-o", out, "--overwrite")[1]
 
 
 def test_a_baseline_comes_from_each_video_or_from_a_sheet(run, model, inputs, out, tmp_path):
@@ -151,3 +153,11 @@ def test_the_report_is_self_contained_and_names_stay_text(run, model, inputs, ou
     assert not {"u", "s", "script", "link"} & {tag for tag, _ in tags}
     links = [value for _, pairs in tags for key, value in pairs if key in ("src", "href")]
     assert sorted(link[:5] for link in links) == ["#file", "#file", "data:", "data:"]
+
+
+def test_photographs_get_a_row_each_and_no_events(run, faces, model, out, tmp_path):
+    for row in 0, 90:
+        Image.fromarray(faces[0]["image"][row]).save(tmp_path / f"{row}.png")
+    assert run("analyze", model, tmp_path, "-o", out, "--overlay", "--min-duration", 1)[0] == 0
+    assert pd.read_csv(out / "summary.csv")["AU12_mean"].notna().tolist() == [True, True]
+    assert pd.read_csv(out / "events.csv").empty

@@ -1,6 +1,6 @@
 import os
 import socket
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import joblib
 import numpy as np
@@ -22,6 +22,7 @@ def client():
         distributed.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
+            scheduler_kwargs={"allowed_failures": 1},
             protocol="tcp://",
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
@@ -33,30 +34,27 @@ def client():
 
 
 @contextmanager
-def losing_workers(client):
-    """Each of the two workers ends abruptly once it has finished a task. Its nanny replaces it."""
+def losing_a_worker(client, marker):
+    """The first worker to start a second task ends abruptly. Its nanny replaces it."""
 
     class Crash(distributed.WorkerPlugin):
         n_started = 0
 
-        def setup(self, worker):
-            self.is_doomed = worker.address in doomed
-
         def transition(self, key, start, finish, **options):
             self.n_started += finish == "executing"
-            if self.is_doomed and self.n_started == 2:
-                os._exit(1)
+            if self.n_started == 2:
+                with suppress(FileExistsError):
+                    marker.touch(exist_ok=False)
+                    os._exit(1)
 
-    client.wait_for_workers(2)
-    doomed = set(client.nthreads())
     client.register_plugin(Crash(), name="crash")
     yield client.scheduler.address
     client.wait_for_workers(2)
     client.unregister_worker_plugin("crash")
-    assert doomed - set(client.nthreads()), "no worker was stopped"
+    assert marker.exists(), "no worker was stopped"
 
 
-def test_tracking_and_a_search_survive_the_loss_of_workers(client, study, model):
+def test_tracking_and_a_search_survive_the_loss_of_a_worker(client, study, model, tmp_path):
     X, y = aam.datasets.load_study(study / "videos", study / "codes", subject="(.+?)_")
     fitter = aam.load(model)[0]
     pipeline = make_pipeline(aam.SimilarityNormalizedShape(), aam.AUDetector(probability=False))
@@ -64,22 +62,22 @@ def test_tracking_and_a_search_survive_the_loss_of_workers(client, study, model)
     tracked = fitter.transform(X)
     scores = search.fit(tracked, y, groups=X["subject"]).cv_results_["mean_test_score"]
 
-    with losing_workers(client) as address, use_cluster(address):
+    with losing_a_worker(client, tmp_path / "tracking") as address, use_cluster(address):
         pd.testing.assert_frame_equal(fitter.transform(X), tracked)
-    with losing_workers(client) as address, use_cluster(address):
+    with losing_a_worker(client, tmp_path / "search") as address, use_cluster(address):
         search.fit(tracked, y, groups=X["subject"])
     np.testing.assert_allclose(search.cv_results_["mean_test_score"], scores)
     with joblib.parallel_config("dask", client=client):
         pd.testing.assert_frame_equal(fitter.transform(X), tracked)
 
 
-def test_analyze_writes_the_same_bytes_when_workers_are_lost(client, run, study, model, tmp_path):
+def test_analyze_writes_the_same_bytes_when_a_worker_is_lost(client, run, study, model, tmp_path):
     def analyze(name, *options):
         out = tmp_path / name
         assert run("analyze", model, study / "videos", "-o", out, *options)[0] == 0
         return {path.relative_to(out): path.read_bytes() for path in out.rglob("[!.]*.*")}
 
-    with losing_workers(client) as address:
+    with losing_a_worker(client, tmp_path / "crashed") as address:
         assert analyze("cluster", "--scheduler", address) == analyze("serial")
 
 

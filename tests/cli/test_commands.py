@@ -7,6 +7,7 @@ import pytest
 
 import sklearn_aam as aam
 from sklearn_aam import io
+from sklearn_aam.cli import _demo
 
 
 def test_help_imports_nothing_heavy():
@@ -27,7 +28,8 @@ def test_the_demo_scores_unseen_drawn_faces(run, tmp_path, monkeypatch):
     assert io.read_image("sklearn-aam-demo.png").std() > 20
 
 
-def test_the_demo_runs_on_photographs(run, data_dir, tmp_path):
+def test_the_demo_runs_on_photographs(run, data_dir, tmp_path, monkeypatch):
+    monkeypatch.setattr(_demo, "SubjectKFold", lambda: aam.model_selection.SubjectKFold(2))
     for person in sorted({path.name[:2] for path in (data_dir / "imm").glob("*.jpg")})[:5]:
         for path in (data_dir / "imm").glob(f"{person}-[12]*"):
             (tmp_path / path.name).write_bytes(path.read_bytes())
@@ -43,7 +45,7 @@ def test_evaluate_cross_validates_by_subject(run, study_arguments, tmp_path):
     assert "360 frames of 6 subjects" in text
     assert pd.read_csv(tmp_path / "summary.csv", index_col="metric").loc["roc_auc", "pooled"] > 0.8
     assert pd.read_csv(tmp_path / "per_au.csv")["AU"].tolist() == ["AU04", "AU12"]
-    assert (tmp_path / "scores.png").exists()
+    assert (tmp_path / "scores.pdf").exists()
 
 
 def test_evaluate_scores_a_saved_model_as_the_library_does(run, study, study_arguments, model):

@@ -9,6 +9,7 @@ from sklearn import config_context
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline, make_union
+from sklearn.utils.estimator_checks import check_estimator
 
 from sklearn_aam import (
     AUDetector,
@@ -176,6 +177,12 @@ def test_calibrator_uses_only_an_aus_own_scores_and_never_reverses_them():
     assert (model.coef_[1, 1::2] > 0).all()
 
 
+@pytest.mark.filterwarnings("ignore:y is text")
+def test_calibrator_passes_scikit_learns_checks():
+    outcomes = check_estimator(OrdinalCalibrator(), on_fail=None, on_skip=None)
+    assert [check["check_name"] for check in outcomes if check["status"] == "failed"] == []
+
+
 def test_an_au_that_one_person_or_nobody_shows(few, strangers):
     X, y = few
     y = y.assign(AU12=y["AU12"].where(X["subject"] == "s00", 0), AU04=0, AU01=y["AU01"][::2])
@@ -223,6 +230,8 @@ def test_result_table_of_the_papers_systems(few):
         for model in (detection, intensity)
     ]
     assert columns == [["AU12", "AU12_probability"], ["AU12", "AU12_expected", "AU12_std", "PSPI"]]
+    with pytest.raises(InputError, match="only presence"):
+        facs.summarize_pain(predict_frames(detection, X))
     with pytest.raises(InputError, match="per_side needs"):
         predict_frames(intensity, X, per_side=True)
 

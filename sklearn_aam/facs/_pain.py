@@ -26,7 +26,10 @@ def pspi(levels: pd.DataFrame) -> pd.Series:
     >>> pspi(pd.DataFrame([[2, 3, 1, 0, 4, 1]], columns=PSPI_AUS)).tolist()
     [10.0]
     """
-    au4, au6, au7, au9, au10, au43 = get_levels(levels, _find_aus(check_frames(levels).columns)).T
+    columns = _find_aus(check_frames(levels).columns)
+    if "AU04_probability" in levels and "AU04_expected" not in levels:
+        raise InputError("PSPI needs levels, and these results tell only presence.")
+    au4, au6, au7, au9, au10, au43 = get_levels(levels, columns).T
     score = au4 + np.maximum(au6, au7) + np.maximum(au9, au10) + np.minimum(au43, 1)
     return pd.Series(score, levels.index, name="PSPI")
 

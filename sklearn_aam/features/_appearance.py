@@ -78,7 +78,9 @@ class CanonicalAppearance(FeatureStep):
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Learn the base shape from the rows of the frame table `X` that have landmarks."""
-        self.mesh_ = _fit_mesh(self, X)
+        check_option(self.warp, "warp", ["piecewise", "similarity"])
+        shapes = get_training_shapes(check_frames(X, needs=["image"]))[1]
+        self.mesh_ = make_mesh(shapes, self.n_pixels)
         return self
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
@@ -86,7 +88,7 @@ class CanonicalAppearance(FeatureStep):
         check_is_fitted(self)
         return describe_frames(
             X,
-            _get_warp_shapes(self, X),
+            self._place_mesh(X),
             partial(read_texture, self.mesh_, self.normalize),
             n_features=self.mesh_.n_pixels,
             dtype=np.float32,
@@ -100,11 +102,19 @@ class CanonicalAppearance(FeatureStep):
         textures = self._check_output(X)
         return self.mesh_.unmask(textures)
 
+    def _place_mesh(self, X: pd.DataFrame) -> np.ndarray:
+        """Return where the mesh's vertices lie in each image."""
+        shapes = get_landmarks(X, n_landmarks=len(self.mesh_.shape))
+        if self.warp == "piecewise":
+            return shapes
+        a, b = fit_similarity(self.mesh_.shape, shapes)
+        return to_points(a[:, None] * to_complex(self.mesh_.shape) + b[:, None])
+
     def _name_features(self) -> list[str]:
         return [f"pixel_{row}_{column}" for row, column in np.argwhere(self.mesh_.mask).tolist()]
 
 
-class CanonicalAppearanceDCT(FeatureStep):
+class CanonicalAppearanceDCT(CanonicalAppearance):
     """The lowest frequencies of `CanonicalAppearance`'s pictures: the pain paper's APP.
 
     The columns are `dct_<row>_<column>`: the entries of `scipy.fft.dctn(picture, norm="ortho")` in
@@ -145,17 +155,15 @@ class CanonicalAppearanceDCT(FeatureStep):
         memory: Any = None,
         n_jobs: int | None = None,
     ) -> None:
+        super().__init__(
+            n_pixels=n_pixels, warp=warp, normalize=normalize, memory=memory, n_jobs=n_jobs
+        )
         self.n_coefficients = n_coefficients
-        self.n_pixels = n_pixels
-        self.warp = warp
-        self.normalize = normalize
-        self.memory = memory
-        self.n_jobs = n_jobs
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Learn the base shape from the rows of the frame table `X` that have landmarks."""
         check_scalar(self.n_coefficients, "n_coefficients", Integral, min_val=1)
-        self.mesh_ = _fit_mesh(self, X)
+        super().fit(X)
         self.frequencies_ = _zigzag(*self.mesh_.mask.shape)[: self.n_coefficients].copy()
         return self
 
@@ -164,7 +172,7 @@ class CanonicalAppearanceDCT(FeatureStep):
         check_is_fitted(self)
         coefficients = describe_frames(
             X,
-            _get_warp_shapes(self, X),
+            self._place_mesh(X),
             partial(self._describe, *self._get_cosines()),
             n_features=len(self.frequencies_),
             model=("dct", self.mesh_, self.normalize, self.frequencies_),
@@ -208,22 +216,6 @@ def read_texture(mesh: Mesh, normalize: bool, image: np.ndarray, shape: np.ndarr
     """Return the texture under `shape`."""
     texture = mesh.warp(image, shape)
     return normalize_texture(texture) / len(texture) ** 0.5 if normalize else texture
-
-
-def _fit_mesh(step: CanonicalAppearance | CanonicalAppearanceDCT, X: pd.DataFrame) -> Mesh:
-    check_option(step.warp, "warp", ["piecewise", "similarity"])
-    return make_mesh(get_training_shapes(check_frames(X, needs=["image"]))[1], step.n_pixels)
-
-
-def _get_warp_shapes(
-    step: CanonicalAppearance | CanonicalAppearanceDCT, X: pd.DataFrame
-) -> np.ndarray:
-    """Return where the mesh's vertices lie in each image."""
-    shapes = get_landmarks(X, n_landmarks=len(step.mesh_.shape))
-    if step.warp == "piecewise":
-        return shapes
-    a, b = fit_similarity(step.mesh_.shape, shapes)
-    return to_points(a[:, None] * to_complex(step.mesh_.shape) + b[:, None])
 
 
 def _zigzag(height: int, width: int) -> np.ndarray:

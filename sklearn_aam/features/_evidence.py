@@ -39,7 +39,8 @@ class AUEvidence(FeatureStep):
     ----------
     step : transformer, default=None
         A feature step or a union of them. None is `CanonicalGradients()`, whose features are
-        reduced as they are read, so that long video needs little memory.
+        reduced as they are read, so that long video needs little memory. It is fitted on a sample
+        of the rows, so `NeutralBaseline` and `TemporalContext` go around this step, not in it.
     alpha : float, default=0.5
         The penalty, relative to the mean variance of the features and to the number of rows.
     between_subjects : float, default=0.5

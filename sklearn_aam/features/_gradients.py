@@ -1,11 +1,13 @@
 """Gradient histograms of each half of the face, in a canonical frame."""
 
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.interpolate import RBFInterpolator
+from scipy.sparse import block_diag, csr_array
 from scipy.spatial.distance import cdist
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
@@ -15,6 +17,7 @@ from ..frames import check_frames, get_landmarks, get_training_shapes
 from ..geometry.mesh import Mesh
 from ..geometry.mirror import derive_mirror
 from ..geometry.procrustes import generalized_procrustes, to_complex, to_points
+from ..geometry.sampling import bounding_box, crop
 from ..schemes import scheme_for
 from ._base import FeatureStep
 from ._pixels import describe_frames
@@ -97,7 +100,7 @@ class CanonicalGradients(FeatureStep):
         blocks = _cover_half(_BLOCK_STEP, margin=_CELL)
         cells = blocks[:, None] + _make_grid(*2 * [np.array([-0.5, 0.5]) * _CELL])
         distances = cdist(grid, cells.reshape(-1, 2), "sqeuclidean") / _BLEND**2
-        blend = np.exp(-distances.clip(max=40) / 2, dtype=np.float32)
+        blend = np.exp(-distances / 2, dtype=np.float32) * (distances < 12)
         self.blend_ = blend / blend.sum(axis=1, keepdims=True)
         self.blocks_ = (blocks - _CORNER) * self.radius
         width, height = np.round(_EXTENT * self.radius).astype(int)
@@ -121,24 +124,32 @@ class CanonicalGradients(FeatureStep):
         check_is_fitted(self)
         return describe_frames(
             X,
-            get_landmarks(X, n_landmarks=self.n_landmarks_)[:, self.points_],
-            self._describe,
+            get_landmarks(X, n_landmarks=self.n_landmarks_),
+            partial(self._describe, block_diag(2 * [csr_array(self.blend_)], format="csr")),
             None if weights is None else lambda features, _: features @ weights,
             n_features=len(self.positions_) if weights is None else weights.shape[1],
             dtype=np.float32 if weights is None else float,
-            model=("gradients", self.radius, self.vertex_weights_, self.mesh_, weights),
+            model=(
+                "gradients",
+                self.radius,
+                self.points_,
+                self.vertex_weights_,
+                self.mesh_,
+                weights,
+            ),
             memory=self.memory,
             n_jobs=self.n_jobs,
         )
 
-    def _describe(self, image: np.ndarray, shape: np.ndarray) -> np.ndarray:
-        halves = []
-        for vertices in self.vertex_weights_ @ shape:
-            canvas = self.mesh_.warp(image, vertices).reshape(self.mesh_.mask.shape)
+    def _describe(self, blend: csr_array, image: np.ndarray, shape: np.ndarray) -> np.ndarray:
+        vertices = self.vertex_weights_ @ shape[self.points_]
+        step = self.mesh_.step_for(vertices[0]) / 2 + self.mesh_.step_for(vertices[1]) / 2
+        patch, cells = crop(image, bounding_box(vertices.reshape(-1, 2)), step), []
+        for half in patch.from_image(vertices):
+            canvas = self.mesh_.sample(patch.pixels, half).reshape(self.mesh_.mask.shape)
             table = integrate_gradients(canvas)
-            cells = pool_histograms(table, self.blocks_, _CELL * self.radius, 2)
-            halves.append(self.blend_ @ cells.reshape(-1, N_ORIENTATIONS))
-        return np.concatenate(halves, axis=None)
+            cells.append(pool_histograms(table, self.blocks_, _CELL * self.radius, 2))
+        return (blend @ np.reshape(cells, (-1, N_ORIENTATIONS))).ravel()
 
     def _name_features(self) -> list[str]:
         halves = ["right", "left"] if self.is_symmetric_ else ["first", "second"]

@@ -68,7 +68,8 @@ def summarize_sides(
         if not neutral[rows].any():
             who = ", ".join(f"{name} {value}" for name, value in group.items()) or "X"
             raise InputError(f"No row of {who} is marked 'neutral'; mark the face at rest.")
-        resting, moving = (values[rows[(usable & kind)[rows]]] for kind in (neutral, ~neutral))
+        kept = rows[usable[rows]]
+        resting, moving = values[kept[neutral[kept]]], values[kept[~neutral[kept]]]
         rest = resting.mean(axis=0) if len(resting) else np.full(values.shape[1:], np.nan)
         counts = {"n_rest": len(resting), "n_movement": len(moving), "n_turned": turned[rows].sum()}
         for index, measure in enumerate(MEASURES):

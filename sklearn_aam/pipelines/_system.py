@@ -49,9 +49,8 @@ def make_au_pipeline(
     gradients = CanonicalGradients(memory=memory, n_jobs=n_jobs)
     evidence = AUEvidence(gradients, between_subjects=0.5 if baseline is None else 0.05)
     features = TemporalContext(
-        NeutralBaseline(evidence, baseline=baseline), seconds=(0.1, 0.4), causal=causal
+        NeutralBaseline(evidence, baseline=baseline), seconds=(0.1, 0.5), causal=causal
     )
     fitter = AAMFitter(memory=memory, n_jobs=n_jobs, random_state=random_state)
-    return Pipeline(
-        [("aamfitter", fitter), ("features", features), ("calibrator", OrdinalCalibrator())]
-    )
+    calibrator = OrdinalCalibrator(rule="median", steady=True)
+    return Pipeline([("aamfitter", fitter), ("features", features), ("calibrator", calibrator)])

@@ -22,8 +22,11 @@ class OrdinalCalibrator(OrdinalPredictor):
     Parameters
     ----------
     link, alpha, levels, rule
-        As in `OrdinalCLM`. Under the default `rule`, the predicted level is above the lowest
-        exactly when presence is more probable than not.
+        As in `OrdinalCLM`.
+    steady : bool, default=False
+        Also learn from a copy of each row in which an AU's first score stands in for its others.
+        That is what `TemporalContext` gives for a photograph or a held expression, which a model
+        that has seen only brief ones would underrate.
 
     Attributes
     ----------
@@ -40,12 +43,19 @@ class OrdinalCalibrator(OrdinalPredictor):
     """
 
     def __init__(
-        self, link: str = "logit", *, alpha: float = 0.001, levels: Any = None, rule: str = "median"
+        self,
+        link: str = "logit",
+        *,
+        alpha: float = 0.001,
+        levels: Any = None,
+        rule: str = "mode",
+        steady: bool = False,
     ) -> None:
         self.link = link
         self.alpha = alpha
         self.levels = levels
         self.rule = rule
+        self.steady = steady
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit each AU on its coded rows."""
@@ -61,6 +71,9 @@ class OrdinalCalibrator(OrdinalPredictor):
             for column in columns:
                 own = slice(column, None, n_outputs)
                 scores, labels = X[rows, own], codes[rows, column]
+                if self.steady:
+                    scores = np.vstack([scores, np.broadcast_to(scores[:, :1], scores.shape)])
+                    labels = np.tile(labels, 2)
                 model.fit(scores, labels)
                 coef[column, own], thresholds[column] = model.coef_, model.thresholds_
                 if model.coef_.sum() <= 0:

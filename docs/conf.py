@@ -58,5 +58,11 @@ def skip_borrowed(app, kind, name, member, skip, options):
     return True if is_borrowed else None
 
 
+def escape_shapes(app, kind, name, member, options, lines):
+    """Keep the `n_components_` in a shape from being read as a link."""
+    lines[:] = [re.sub(r"\b(n_\w+)_(?=[,)])", r"\1\\_", line) for line in lines]
+
+
 def setup(app):
+    app.connect("autodoc-process-docstring", escape_shapes)
     app.connect("autodoc-skip-member", skip_borrowed)

@@ -81,7 +81,7 @@ def test_more_coefficients_come_closer_to_the_pixels(faces, ax):
 def test_roc_curves_enclose_the_areas_of_the_metric(faces, results, ax):
     y = faces[1][:60].assign(AU01=0.0)
     scores = results[y.columns + "_expected"].to_numpy()
-    plotting.plot_roc_curves(y, scores, aus=[1, "au4", "AU15"], ax=ax)
+    plotting.plot_roc_curves(y, scores, aus=[np.int64(1), "au4", "AU15"], ax=ax)
     areas = metrics.roc_auc(y, scores, average=None)[["AU04", "AU15"]]
     assert [np.trapezoid(*line.get_xydata().T[::-1]) for line in ax.lines[1:]] == pytest.approx(
         areas.tolist()

@@ -1,6 +1,7 @@
 """What the pictures share: colours, new axes, and reading a table of results."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -28,18 +29,21 @@ def get_axes(ax: Axes | None, width: float, height: float) -> Axes:
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
 
 
+def standardize(name: Any) -> Any:
+    """Return "AU04" for 4, "au4" or "AU04", and any other name as it is."""
+    number = int(name) if isinstance(name, Integral) else au_number(name)
+    return name if number is None else au_name(number)
+
+
 def choose(available: Sequence[Any], wanted: Any) -> list[Any]:
-    """Return the names among `available` that are wanted; 4, "au4" and "AU04" are the same."""
+    """Return the names among `available` that are wanted, however an AU is spelt; None is all."""
     if wanted is None:
         return list(available)
-    known = {name: name for name in available} | name_aus(available)
-    chosen = []
-    for name in np.ravel(np.array(wanted, object)).tolist():
-        number = name if isinstance(name, int) else au_number(name)
-        if (key := name if number is None else au_name(number)) not in known:
-            raise InputError(f"There is no {key!r}, only {', '.join(map(str, available))}.")
-        chosen.append(known[key])
-    return chosen
+    known = {standardize(name): name for name in available}
+    keys = [standardize(name) for name in np.ravel(np.array(wanted, object))]
+    if missing := [key for key in keys if key not in known]:
+        raise InputError(f"There is no {missing[0]!r}, only {', '.join(map(str, available))}.")
+    return [known[key] for key in keys]
 
 
 def get_clip(results: pd.DataFrame) -> Timeline:

@@ -7,9 +7,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ..exceptions import InputError
-from ..facs._levels import name_aus
 from ..frames import check_frames, get_flags, get_numbers
-from ..targets import au_name, au_number
+from ..targets import au_number
 from ._common import (
     BLUE,
     GREEN,
@@ -22,6 +21,7 @@ from ._common import (
     get_curve,
     get_top,
     list_curves,
+    standardize,
 )
 
 _LANE = 0.85  # the share of its row that a full scale takes up
@@ -85,7 +85,7 @@ def plot_time_course(
     )
     for lane, name in enumerate(reversed(names)):
         top, scale = get_top(name), _LANE / get_top(name)
-        if (au := _standardize(name)) in coded:
+        if (au := standardize(name)) in coded:
             labels = lane + scale * in_order(get_numbers(coded, [au])[:, 0], False)
             ax.plot(time, labels, color=GREY, lw=0.8, drawstyle="steps-mid", label="coded")
         if name in sides:
@@ -132,7 +132,7 @@ def plot_left_right(results: pd.DataFrame, name: str | int, *, ax: Axes | None =
     >>> plot_left_right(results, 12).get_ylabel()
     "AU12, subject's left"
     """
-    label = au_name(name) if isinstance(name, int) else _standardize(name)
+    label = standardize(name)
     sides = _get_sides(check_frames(results), label)
     ax = get_axes(ax, 4, 4)
     ax.scatter(sides["right"], sides["left"], s=14, alpha=0.6, linewidths=0)
@@ -150,10 +150,6 @@ def plot_left_right(results: pd.DataFrame, name: str | int, *, ax: Axes | None =
     return ax
 
 
-def _standardize(name: str) -> str:
-    return next(iter(name_aus([name])), name)
-
-
 def _get_sides(results: pd.DataFrame, name: str) -> dict[str, np.ndarray]:
     columns = [f"{name}_{side}" for side in _SIDE_COLORS]
     if not set(columns) <= set(results):
@@ -167,7 +163,7 @@ def _match_labels(y_true: pd.DataFrame | None, results: pd.DataFrame) -> pd.Data
     labels = pd.DataFrame(y_true)
     if not (labels.index.is_unique and results.index.isin(labels.index).all()):
         raise InputError("y_true must have one row for each index label of results.")
-    return labels.loc[results.index].rename(columns=_standardize)
+    return labels.loc[results.index].rename(columns=standardize)
 
 
 def _draw_band(ax: Axes, time: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:

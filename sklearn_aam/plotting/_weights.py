@@ -9,6 +9,7 @@ from matplotlib.collections import EllipseCollection
 from scipy.spatial import Delaunay
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion
+from sklearn.utils.validation import check_is_fitted
 
 from ..exceptions import InputError
 from ..features import (
@@ -76,6 +77,7 @@ def plot_weights(model: Any, au: str | int, *, ax: Axes | None = None) -> Axes:
 def _find_linear_model(model: Any) -> tuple[Any, Any]:
     """Return a feature step, and the estimator whose `coef_` weighs its columns."""
     *steps, predictor = unwrap(model)
+    check_is_fitted(predictor)
     for step in steps:
         while isinstance(step, NeutralBaseline | TemporalContext):
             step = step.step_

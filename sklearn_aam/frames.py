@@ -21,6 +21,7 @@ VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg"),
     *(".mts", ".m2ts", ".ts", ".wmv", ".flv", ".ogv", ".3gp", ".mxf"),
 )
+_BLOCK_ROWS = 4_096
 _LANDMARK_COLUMN = re.compile(r"[xy]_(0|[1-9]\d*)")
 
 
@@ -103,6 +104,11 @@ def split_sequences(X: pd.DataFrame) -> list[np.ndarray]:
     is_long = np.bincount(codes)[codes] > 1
     reject_rows(X, is_long & np.isnan(frames), "a row of a sequence needs a 'frame'")
     order = np.lexsort((frames, codes))
+    if "image" in X.columns:
+        images, clash = X["image"].to_numpy(), np.zeros(len(X), bool)
+        for k in np.flatnonzero((np.diff(codes[order]) == 0) & (np.diff(frames[order]) == 0)):
+            clash[order[k + 1]] = not np.array_equal(images[order[k]], images[order[k + 1]])
+        reject_rows(X, clash, "another image of this 'sequence' has the same 'frame'")
     return np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
 
 
@@ -170,15 +176,19 @@ def get_landmarks(X: pd.DataFrame, *, n_landmarks: int | None = None) -> np.ndar
         raise InputError(f"X has {found} landmarks; from 3 to {MAX_LANDMARKS} are supported.")
     if n_landmarks not in (None, found):
         raise InputError(f"X has {found} landmarks; expected {n_landmarks}.")
-    values = get_numbers(X, landmark_columns(found))
-    values[~get_flags(X, "fit_ok", default=True)] = np.nan
-    empty = np.isnan(values)
-    partial = empty.any(axis=1) & ~empty.all(axis=1)
+    shapes, columns = np.empty((len(X), found, 2)), landmark_columns(found)
+    partial, flat = np.empty((2, len(X)), bool)
+    is_ok = get_flags(X, "fit_ok", default=True)
+    for start in range(0, len(X), _BLOCK_ROWS):  # so that the checks need little memory
+        rows = slice(start, start + _BLOCK_ROWS)
+        values = get_numbers(X.iloc[rows], columns)
+        values[~is_ok[rows]] = np.nan
+        partial[rows] = np.isnan(values).sum(axis=1) % (2 * found) != 0
+        shapes[rows, :, 0], shapes[rows, :, 1] = x, y = values[:, :found], values[:, found:]
+        flat[rows] = _has_no_area(x, y)
     reject_rows(X, partial, f"some of the {found} landmarks are missing; give all or none")
-    reject_rows(
-        X, _has_no_area(values[:, :found], values[:, found:]), "the landmarks lie on a line"
-    )
-    return np.stack([values[:, :found], values[:, found:]], axis=-1)
+    reject_rows(X, flat, "the landmarks lie on a line")
+    return shapes
 
 
 def get_training_shapes(X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

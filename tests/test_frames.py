@@ -76,6 +76,20 @@ def test_bad_boxes(box, message):
         frames.get_boxes(X)
 
 
+def test_two_images_cannot_be_the_same_frame():
+    with pytest.raises(InputError, match=r"Row second: another image .* same 'frame'"):
+        frames.split_sequences(table(sequence="a", frame=0))
+
+
+def test_a_long_table_is_checked_to_its_end():
+    shapes = TRIANGLE + np.arange(9000)[:, None, None]
+    X = frames.with_landmarks(pd.DataFrame(index=range(9000)), shapes)
+    np.testing.assert_array_equal(frames.get_landmarks(X), shapes)
+    X.loc[8999, "x_1"] = np.nan
+    with pytest.raises(InputError, match="Row 8999"):
+        frames.get_landmarks(X)
+
+
 @pytest.mark.parametrize(
     ("columns", "expected"),
     [

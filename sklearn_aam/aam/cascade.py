@@ -53,8 +53,24 @@ class Cascade:
     match: np.ndarray  # (n_points, N_BINS): about 1 on a well placed landmark, 0 on anything else
     regions: np.ndarray  # (n_regions, n_points): weights that average over a part of the face
 
+    def __post_init__(self) -> None:
+        """Refuse arrays that disagree in size, as kernels do not check bounds."""
+        n_points, n_stages = len(self.base), len(self.stages) - 1
+        n_outputs = 2 * n_points + -2 * n_points % N_LANES
+        sizes = [a.shape for a in (self.stages, self.vote, self.mix, self.match, self.regions)]
+        if sizes != [
+            (n_stages + 1, 2),
+            (n_stages, n_points, N_VOTES, N_BINS),
+            (n_stages, n_points * N_INPUTS + 1, n_outputs),
+            (n_points, N_BINS),
+            (len(self.regions), n_points),
+        ] or not np.all((self.stages >= 1) & (self.stages <= 100)):
+            raise ValueError("the arrays of a Cascade do not belong together")
+
     def run(self, image: np.ndarray, shape: np.ndarray, first: int = 0) -> Fit:
         """Run the stages from `first` on, and judge the result."""
+        if len(shape) != len(self.base):
+            raise ValueError(f"Expected {len(self.base)} points; got {len(shape)}.")
         model = self.base, self.stages, self.vote, self.mix, self.match, self.regions
         return Fit(*_run(*as_rows(image), shape, first, *model))
 

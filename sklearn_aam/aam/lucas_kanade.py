@@ -37,6 +37,10 @@ class LucasKanade:
     max_iter: int
     solves_appearance: bool
 
+    def __post_init__(self) -> None:
+        if self.update.shape[1] != self.mesh.n_pixels + -self.mesh.n_pixels % N_LANES:
+            raise ValueError("the arrays of a LucasKanade do not belong together")
+
     @classmethod
     def fit_levels(
         cls, examples: Examples, n_pixels: int, *, solves_appearance: bool

@@ -11,6 +11,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
 from tqdm.auto import tqdm
 
 from .. import frames
@@ -121,14 +122,16 @@ class AAMFitter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
             "mirror": self.mirror,
             "seed": check_random_state(self.random_state).randint(2**31),
         }
-        self.model_ = cached(
-            self.memory,
-            partial(FaceModel.train, **settings),
-            fingerprint(settings),
-            frames.get_sources(annotated),
-            shapes,
-            _group_by_person(annotated),
-        )
+        # The products are small: more threads gain nothing, and would change the rounding.
+        with threadpool_limits(1):
+            self.model_ = cached(
+                self.memory,
+                partial(FaceModel.train, **settings),
+                fingerprint(settings),
+                frames.get_sources(annotated),
+                shapes,
+                _group_by_person(annotated),
+            )
         self.mean_shape_, self.n_landmarks_ = self.model_.mean_shape, shapes.shape[1]
         return self
 
@@ -195,7 +198,7 @@ class AAMFitter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
             disable=None if self.progress else True,
         )
         is_serial = len(tasks) == 1 or effective_n_jobs(self.n_jobs) == 1
-        tick = bar.update if is_serial else int
+        tick = bar.update if is_serial else _do_nothing  # a bar cannot travel to a worker
         calls = (
             partial(cached, self.memory, partial(fit, self.model_, tick=tick), key, *arguments)
             for _, fit, arguments in tasks
@@ -220,6 +223,10 @@ class AAMFitter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         tags.input_tags.allow_nan = True
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _do_nothing() -> None:
+    pass
 
 
 def _group_by_person(X: pd.DataFrame) -> np.ndarray:

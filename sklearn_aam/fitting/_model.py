@@ -57,6 +57,7 @@ class FaceModel:
     mean_shape: np.ndarray  # (n_landmarks, 2)
     is_face: bool  # whether the landmarks follow the named scheme that has as many
     fitted: np.ndarray  # indices of landmarks
+    interpolation: np.ndarray | None  # (n_fitted, n_landmarks), unless all are fitted
     cascade: Cascade  # finds and judges faces for every algorithm
     levels: list[LucasKanade] | list[Regression]  # the papers' solvers, if chosen, coarse to fine
     scanner: Scanner
@@ -82,6 +83,10 @@ class FaceModel:
             mean = generalized_procrustes(np.array([mean, (mean * [-1, 1])[partners]]))
         fitted = spread_points(to_complex(mean), _MAX_POINTS)
         base = to_complex(generalized_procrustes(mean[None, fitted]))
+        interpolation = None
+        if len(fitted) < len(mean):
+            spline = RBFInterpolator(mean[fitted], np.eye(len(fitted)), smoothing=1e-9)
+            interpolation = spline(mean).T
 
         def read(rows: np.ndarray, radius: float) -> Examples:
             images = iter_images(sources.take(rows))
@@ -115,6 +120,7 @@ class FaceModel:
             mean,
             scheme is not None and partners is scheme.mirror,
             fitted,
+            interpolation,
             cascade,
             levels,
             scanner,
@@ -127,12 +133,8 @@ class FaceModel:
 
     def complete(self, shapes: np.ndarray) -> np.ndarray:
         """Return all landmarks, (..., n_landmarks, 2), of the model's shapes."""
-        if len(self.fitted) < len(self.mean_shape):
-            known = self.mean_shape[self.fitted]
-            shapes = (
-                shapes
-                @ RBFInterpolator(known, np.eye(len(known)), smoothing=1e-9)(self.mean_shape).T
-            )
+        if self.interpolation is not None:
+            shapes = shapes @ self.interpolation
         return to_points(shapes)
 
     def fit_still(self, image: np.ndarray, start: np.ndarray | None) -> Fit | None:

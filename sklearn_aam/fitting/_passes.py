@@ -68,9 +68,9 @@ def track_sequence(
     for end in (np.flatnonzero(failed[:-1] & ~failed[1:]) + 1).tolist():
         _track_backwards(tracker, sources, numbers, shapes, scores, end, is_unvisited=end <= first)
     landmarks = model.complete(shapes)
-    return _anchor(
-        landmarks, keyframes, frames, model.mean_shape
-    ) if is_key.any() else landmarks, scores
+    if is_key.any():
+        landmarks = _anchor(landmarks, keyframes, frames, model.mean_shape)
+    return landmarks, scores
 
 
 def _track_backwards(

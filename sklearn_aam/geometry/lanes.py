@@ -25,9 +25,16 @@ _jit: Any = partial(
     error_model="numpy",
     no_cfunc_wrapper=True,
 )
-kernel = _jit(cache=True)  # for functions that Python calls
-helper = _jit(no_cpython_wrapper=True)  # for those that only kernels call: quicker to compile
+helper = _jit(no_cpython_wrapper=True)  # for what only kernels call: quicker to compile
 _intrinsic: Any = intrinsic  # an intrinsic's callers omit its first argument, which mypy rejects
+
+
+def kernel(function: Callable) -> Any:
+    """Compile a function that Python calls, once for each installation if possible."""
+    try:
+        return _jit(function, cache=True)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return _jit(function)
 
 
 class _Lanes(types.Type):

@@ -22,6 +22,19 @@ class Mesh:
     barycentric: np.ndarray  # (n_triangles, 3, 3): times (x, y, 1), the weights of the vertices
     runs: np.ndarray  # (n_runs, 4): triangle, x, y and length of each stretch of a row
 
+    def __post_init__(self) -> None:
+        """Refuse arrays that disagree, as the kernel does not check bounds."""
+        triangle, _, _, length = self.runs.T
+        if not (
+            self.shape.shape[1:] == (2,)
+            and self.barycentric.shape == (*self.triangles.shape, 3) == (len(self.triangles), 3, 3)
+            and np.isin(self.triangles, np.arange(len(self.shape))).all()
+            and np.isin(triangle, np.arange(len(self.triangles))).all()
+            and np.all((length > 0) & (length <= self.mask.size))
+            and length.sum() == self.n_pixels
+        ):
+            raise ValueError("the arrays of a Mesh do not belong together")
+
     @classmethod
     def from_shape(cls, shape: np.ndarray, size: tuple[int, int]) -> "Mesh":
         """Triangulate `shape` on a grid of `size` (height, width).

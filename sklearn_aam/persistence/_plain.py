@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 from typing import Any
 
 import joblib
@@ -29,6 +30,9 @@ def to_plain(model: Any) -> Any:
 
 def from_plain(model: Any) -> Any:
     """Undo `to_plain`, but for the cache folders."""
+    for part in _walk(model):
+        if is_dataclass(part) and hasattr(part, "__post_init__"):
+            part.__post_init__()  # its checks, which loading skips
     parts = {id(p): _restore(p) for p in _walk(model) if isinstance(p, dict) and _KIND in p}
     return _without_memory(copy.deepcopy(model, parts) if parts else model)
 

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +7,7 @@ import skimage.data
 from scipy.stats import spearmanr
 from skimage.transform import SimilarityTransform, warp
 
-from sklearn_aam import AAMFitter, suggest_frames
+from sklearn_aam import AAMFitter, load, save, suggest_frames
 from sklearn_aam.aam.pose import head_pose
 from sklearn_aam.datasets import load_imm, make_faces
 from sklearn_aam.exceptions import FileError, InputError
@@ -214,3 +216,11 @@ def test_real_photographs_of_new_people_without_boxes(data_dir):
     errors = landmark_error(X[is_new], AAMFitter().fit(X[~is_new]).transform(X[is_new]))
     assert np.mean(errors < 0.12) >= 0.98
     assert np.nanmean(errors) < 0.04
+
+
+def test_a_saved_model_whose_arrays_disagree_is_refused(fitter, tmp_path):
+    broken = copy.deepcopy(fitter)
+    vars(broken.model_.cascade)["vote"] = broken.model_.cascade.vote[:, :5]
+    save(broken, tmp_path / "broken.skops")
+    with pytest.raises(FileError, match=r"broken\.skops.*do not belong together"):
+        load(tmp_path / "broken.skops")

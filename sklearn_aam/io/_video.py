@@ -24,6 +24,7 @@ _PACKET_PER_FRAME = {
 _MPEG4_PLACEHOLDER_BYTES = 8  # a packet this short says "no change", and gives no frame
 _DECLARES_DURATION = ("matroska,webm", "flv", "mxf")  # containers without a count of frames
 _N_CHECKED = 4  # frames decoded to confirm what the packets say
+_MAX_DELAY = 16  # video lengths; no codec holds back more frames than this, even in a video of one
 _LONG_GAP = 64  # frames; a shorter gap is decoded rather than sought across
 _LUMA_FIRST = {f"yuv{j}{chroma}p" for j in ("", "j") for chroma in (411, 420, 422, 440, 444)}
 
@@ -168,7 +169,7 @@ def _scan_packets(path: str, container: Any, stream: Any) -> list[tuple[int, boo
             ends[packet.stream_index] = max(end, ends.get(packet.stream_index, end))
         if packet.stream_index != stream.index:
             continue
-        if packet.is_corrupt:
+        if packet.is_corrupt or _is_mistimed(packet, stream):
             total = f" of {stream.frames}" if stream.frames else ""
             raise FileError(path, f"is cut short or damaged after {n_packets}{total} frames.")
         n_packets += 1
@@ -179,6 +180,13 @@ def _scan_packets(path: str, container: Any, stream: Any) -> list[tuple[int, boo
     if declared := _count_declared_frames(container, stream, n_packets, ends):
         raise FileError(path, f"is cut short: it has {n_packets} of {declared} frames.")
     return sorted(marks) if is_reliable else []
+
+
+def _is_mistimed(packet: Any, stream: Any) -> bool:
+    """Tell whether a frame is shown absurdly far from its place, as a garbled index makes it."""
+    if packet.pts is None or packet.dts is None or not stream.duration:
+        return False
+    return abs(packet.pts - packet.dts) > _MAX_DELAY * stream.duration
 
 
 def _count_declared_frames(

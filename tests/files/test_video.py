@@ -175,3 +175,12 @@ def test_a_sheet_of_videos_stands_for_their_frames(tmp_path, write, write_video)
 def test_a_file_that_is_no_video_is_named(tmp_path, write, text):
     with pytest.raises(FileError, match=r"a\.mp4"):
         io.read_frames(write(tmp_path / "a.mp4", text))
+
+
+def test_a_garbled_index_never_drops_frames_in_silence(tmp_path, write_video):
+    path = write_video(tmp_path / "a.mp4", 60, **VIDEOS["h264.mp4"])
+    content = bytearray(path.read_bytes())
+    struct.pack_into(">i", content, content.index(b"ctts") + 16 + 8 * 20, 2**27)  # one's delay
+    path.write_bytes(content)
+    with pytest.raises(FileError, match=r"a\.mp4: is cut short or damaged"):
+        io.read_frames(path)

@@ -15,6 +15,7 @@ import pandas as pd
 from ..exceptions import FileError, InputError
 from ..frames import BOX_COLUMNS, get_landmarks, get_sources, is_video, with_landmarks
 from ..limits import MAX_ANNOTATION_BYTES
+from ..schemes import scheme_for
 from ._images import read_image_size
 from ._shapes import check_count, check_shape, parse_points, split_lines
 from .files import StrPath, natural_key, read_bytes, read_text, reading, resolve, write_text
@@ -104,11 +105,13 @@ def _stack(images: tuple[str | None, ...], shapes: tuple[Any, ...]) -> np.ndarra
     names = list(dict.fromkeys(n for shape in shapes if isinstance(shape, dict) for n in shape))
     if all(name.isdecimal() for name in names) and names:  # a point may be absent from every face
         numbers = list(map(int, names))
-        check_count(max(numbers) - min(numbers) + 1)
+        check_count(max(numbers) or 1)
         spelled = dict(zip(numbers, names, strict=True))
         if len(spelled) < len(names):
             raise InputError("it numbers its points both with and without leading zeros")
-        names = [spelled.get(n, str(n)) for n in range(min(*numbers, 1), max(numbers) + 1)]
+        # Names that end at 67 count from 0, even if no face has a point 0.
+        first = 0 if 0 in spelled or scheme_for(max(numbers) + 1) else 1
+        names = [spelled.get(n, str(n)) for n in range(first, max(numbers) + 1)]
     elif all(name[-1:].isdecimal() for name in names):
         names.sort(key=natural_key)
     count = len(names) or max(map(len, shapes), default=0)

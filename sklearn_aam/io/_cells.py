@@ -42,7 +42,7 @@ class Column(NamedTuple):
 def convert_column(column: Column, is_ours: bool) -> Any:
     """Give a column the type that its name calls for or, failing that, that its cells allow."""
     name, cells = column.name if is_ours else "", column.cells
-    if name in ("neutral", "fit_ok", "success"):
+    if name in ("neutral", "fit_ok"):
         return _to_numbers(column, _FLAGS)
     if name == "intensity" or au_number(name) is not None:
         return _to_numbers(column, _GRADES)

@@ -9,6 +9,7 @@ import pandas as pd
 from ..exceptions import FileError, InputError
 from ..frames import get_numbers, is_landmark_column, is_video, landmark_columns
 from ..limits import MAX_LANDMARKS
+from ..targets import au_number
 from ._annotations import read_annotations
 from ._elan import is_elan, read_elan
 from ._shapes import check_count
@@ -35,7 +36,7 @@ def read_records(
     landmarks = [name for name in X if is_landmark_column(name)]
     if len(landmarks) > 2 * MAX_LANDMARKS:
         raise FileError(path, f"has {len(landmarks) // 2} landmarks; the limit is {MAX_LANDMARKS}.")
-    is_openface = "success" in X and "confidence" in X and "fit_ok" not in X
+    is_openface = _is_openface(X)
     is_pyfeat = "input" in X and "image" not in X and bool(landmarks)
     if "frame" in X:
         first, frames = int(is_openface), X["frame"]
@@ -61,7 +62,16 @@ def get_shapes(table: pd.DataFrame) -> np.ndarray:
     return np.stack(np.hsplit(values, 2), axis=-1)
 
 
+def _is_openface(X: pd.DataFrame) -> bool:
+    """Tell OpenFace's output from a lab's sheet with a task's `success` and `confidence`."""
+    if "success" not in X or "confidence" not in X or "fit_ok" in X:
+        return False
+    has_levels = any(au_number(name) is not None for name in X)
+    return "face_id" in X or not (has_levels or "image" in X or "facs" in X or "au" in X)
+
+
 def _from_openface(path: StrPath, X: pd.DataFrame) -> pd.DataFrame:
+    reject_cells(path, X, "success", ~X["success"].isin([0, 1]), "0 or 1")
     X = X.rename(columns={"success": "fit_ok", "confidence": "fit_quality"})
     estimates = X.select_dtypes("number").columns.difference(
         ["frame", "face_id", "timestamp", "fit_ok", "fit_quality"]

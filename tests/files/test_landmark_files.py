@@ -179,3 +179,12 @@ def test_a_truncated_file_never_gives_other_points(tmp_path, write, name):
         except FileError:
             continue
         np.testing.assert_allclose(shape, SHAPE)
+
+
+@pytest.mark.parametrize(("last", "first_x"), [(67, np.nan), (68, 1)])
+def test_points_do_not_slide_when_no_face_has_the_first(tmp_path, write, last, first_x):
+    parts = "".join(f"<part name='{i:02d}' x='{i}' y='0'/>" for i in range(1, last + 1))
+    text = DLIB[: DLIB.index("<part")] + parts + DLIB[DLIB.index("</box>") :]
+    shape = io.read_landmarks(write(tmp_path / "a.xml", text))
+    assert len(shape) == 68
+    np.testing.assert_array_equal(shape[[0, -1], 0], [first_x, last])

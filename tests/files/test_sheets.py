@@ -129,3 +129,11 @@ def test_everyday_words_are_ours_only_beside_codes(tmp_path, write):
     assert X.to_dict("list") == {"image": ["a.png"], "Level": ["high"], "onset": ["2020-01-31"]}
     X = io.read_sheet(write(tmp_path / "a.csv", "AU,Level,onset\n12,c,0:02\n"))
     assert X.to_dict("list") == {"au": ["12"], "intensity": [3], "onset_s": [2]}
+
+
+@pytest.mark.parametrize("success", [1, "partly"])
+def test_a_tasks_success_and_confidence_are_not_taken_for_openfaces(tmp_path, write, success):
+    text = f"image,frame,success,confidence\na.png,1,{success},4\nb.png,2,0,2\n"
+    X = io.read_frames(write(tmp_path / "a.csv", text))
+    assert X.columns.tolist() == ["image", "frame", "success", "confidence"]
+    assert X["frame"].tolist() == [1, 2]

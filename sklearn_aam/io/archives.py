@@ -12,10 +12,9 @@ import numpy as np
 from ..exceptions import FileError, InputError
 from ..limits import MAX_SHAPE_BYTES
 from ._shapes import check_shape
-from .files import HIDDEN, StrPath, check_folder, read_bytes, reading, walk
+from .files import HIDDEN, StrPath, check_folder, read_bytes, read_text, reading, walk
 
 _WRAPPERS = 2  # folders that unpacking may have put around the one that is looked for
-_TO_BLANKS = bytes.maketrans(b',;"', b"   ")
 
 
 def find_folder(root: StrPath, pattern: str) -> Path | None:
@@ -54,9 +53,9 @@ def match_files(folder: StrPath | None, pattern: str) -> dict[tuple, str]:
 def read_numbers(path: StrPath, n_columns: int | None = None) -> np.ndarray:
     """Return a file's rows of `n_columns` numbers, or of as many as its first row has."""
     with reading(path, "rows of numbers"):
-        content = read_bytes(path, MAX_SHAPE_BYTES)
+        text = read_text(path, MAX_SHAPE_BYTES)
         # An archive has tens of thousands of label files, but few different ones.
-        return (_parse_label if len(content) < 512 else _parse)(content, n_columns)
+        return (_parse_label if len(text) < 512 else _parse)(text, n_columns)
 
 
 def read_number(path: StrPath) -> float:
@@ -89,11 +88,11 @@ def read_shapes(
     return shapes
 
 
-def _parse(content: bytes, n_columns: int | None) -> np.ndarray:
-    fields = content.removeprefix(b"\xef\xbb\xbf").translate(_TO_BLANKS)
-    n_columns = n_columns or len(b"".join(fields.lstrip().splitlines()[:1]).split()) or 1
+def _parse(text: str, n_columns: int | None) -> np.ndarray:
+    fields = text.replace(",", " ").replace(";", " ").replace('"', " ")
+    n_columns = n_columns or len("".join(fields.lstrip().splitlines()[:1]).split()) or 1
     numbers = np.array(fields.split(), dtype=float)
-    is_full = len(numbers) == n_columns * (fields.strip().count(b"\n") + 1)
+    is_full = len(numbers) == n_columns * (fields.strip().count("\n") + 1)
     if not is_full and any(len(line.split()) not in (0, n_columns) for line in fields.splitlines()):
         raise InputError(f"a row has fewer or more than {n_columns} numbers")
     numbers.flags.writeable = False  # it may be shared

@@ -1,5 +1,6 @@
 """What readers and writers share: limits, listings, errors that name the file, safe writes."""
 
+import io
 import os
 import re
 import uuid
@@ -20,7 +21,6 @@ ANNOTATION_SUFFIXES = (".tps", ".xml", ".json")
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet")
 LANDMARK_SUFFIXES = tuple(dict.fromkeys((*SHAPE_SUFFIXES, *ANNOTATION_SUFFIXES, *SHEET_SUFFIXES)))
 HIDDEN = (".", "~$", "__MACOSX")  # how the by-products of systems and editors begin
-_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _DIGITS = re.compile(r"(\d+)")
 
 
@@ -55,16 +55,9 @@ def check_size(path: StrPath, n_bytes: int, limit: int) -> None:
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
     """Return the content of a file of at most `limit` bytes."""
-    # A file object costs more than reading one of an archive's 150,000 small files.
-    file = os.open(path, _READ_BYTES)
-    try:
-        check_size(path, size := os.fstat(file).st_size, limit)
-        content = os.read(file, size)
-        while len(content) < size and (more := os.read(file, size - len(content))):
-            content += more
-        return content
-    finally:
-        os.close(file)
+    with io.FileIO(path) as file:  # a buffer costs more than one of an archive's small files
+        check_size(path, os.fstat(file.fileno()).st_size, limit)
+        return file.readall()
 
 
 def read_text(path: StrPath, limit: int) -> str:

@@ -1,5 +1,7 @@
 """The three ways in which a sheet gives codes: levels, FACS scores and events."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -8,12 +10,15 @@ from ..facs.notation import Code, parse_facs
 from ..io.files import StrPath
 from ..io.sheets import reject_cells
 from ..targets import LEVELS, au_number
+from ._archive import report
 
 _SPANS = {
     "frames": ["onset_frame", "offset_frame"],
     "seconds": ["onset_s", "offset_s"],
     None: ["onset", "offset"],
 }
+# Such as "AU6 (cheek)" or "AU12L", but not what `predict_frames` adds to a level.
+_LIKE_AN_AU = re.compile(r"(?i)AU\W*_?\d+(?!\d|_(probability|expected|std|left|right)$)")
 _ROUNDING = 0.00051  # seconds: times are written to the millisecond
 
 
@@ -26,6 +31,9 @@ def is_events(table: pd.DataFrame) -> bool:
 def get_levels(path: StrPath, table: pd.DataFrame) -> pd.DataFrame:
     """Return a sheet's columns of levels."""
     names = [name for name in table if au_number(name)]
+    others = [name for name in table if _LIKE_AN_AU.match(name) and au_number(name) is None]
+    if names:  # without any, the sheet is refused or holds no codes
+        report(f"Columns of {path} are not named like 'AU04', so they are left out of y", others)
     for name in names:
         bad = table[name].notna() & ~table[name].isin(LEVELS)
         reject_cells(path, table, name, bad, "a level from 0 to 5, or an empty cell if not coded")

@@ -147,7 +147,7 @@ def _parse_tps(path: StrPath, image_size: tuple[int, int] | None) -> Iterator[_R
         if (points[:, 1] > 0).any():
             if image_size is None and not (image and Path(resolve(image, path)).is_file()):
                 raise InputError(
-                    f"y counts up from the bottom of the image ({image}), which is not there; "
+                    f"y counts up from the bottom of {image or 'an image'}, which is not there; "
                     "pass image_size=(width, height)"
                 )
             height = (image_size or read_image_size(resolve(str(image), path)))[1]

@@ -100,7 +100,8 @@ def _to_numbers(column: Column, words: dict[str, int]) -> np.ndarray:
         if text not in known:
             known[text] = _parse_number(text, is_time=column.name in _TIMES)
         if known[text] is None:
-            raise column.refuse(column.cells[position].as_py(), "is not a number")
+            expected = "true or false" if words is _FLAGS else "a number"
+            raise column.refuse(column.cells[position].as_py(), f"is not {expected}")
     return np.array([known[text] for text in texts], dtype=float)
 
 

@@ -129,6 +129,8 @@ def _read_csv(path: StrPath) -> _Cells:
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
+    if b'"' in content and content.count(b"\n", start, -1) >= len(table) + len(ragged):
+        _check_quotes(content[start:].decode(), separator, number + 1)
     for row in ragged:
         if row.text.strip(f' \t"{separator}'):
             raise InputError(
@@ -137,6 +139,15 @@ def _read_csv(path: StrPath) -> _Cells:
             )
     rows = np.delete(np.arange(len(table) + len(ragged)), [row.number - 1 for row in ragged])
     return _Cells(header, table.columns, rows + number + 1, separator)
+
+
+def _check_quotes(text: str, separator: str, row: int) -> None:
+    """Tell cells of several lines from a stray quote, after which Arrow swallows whole rows."""
+    try:
+        for _ in csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True):
+            row += 1
+    except csv.Error:
+        raise InputError(f"row {row} opens a quote that is not closed") from None
 
 
 def _head(content: bytes, n_lines: int) -> list[bytes]:

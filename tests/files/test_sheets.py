@@ -91,6 +91,9 @@ def test_excel_gives_the_clean_table(tmp_path):
         ("image,neutral\na.png,2\n", "row 2.*true or false"),
         ("image,frame\na.png,1\nTotal,1\n", "row 3: 'image' is 'Total'"),
         ("x_0,X_0,z_0\n1,2,3\n", "both stand for"),
+        ('image,note\na.png,"one\nline"\nb.png,"oops\nc.png,\n', "row 3 opens a quote"),
+        ('image,note\na.png,"oops\nb.png,"again\n', "row 2 opens a quote"),
+        ("image,neutral\na.png,maybe\n", "row 2.*not true or false"),
         ("image,frame\n,1\n", "row 2: 'image' is empty"),
     ],
 )

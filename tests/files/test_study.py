@@ -232,3 +232,10 @@ def test_a_sheet_of_facts_applies_to_whole_clips(study, write):
     X, y = load_study(study, [facts, codes])
     assert X[["subject", "pain"]].to_numpy().tolist() == [["P1", 7]] * 6 + [["P2", 0]] * 6
     equal(y["AU12"], EXPECTED)
+
+
+def test_a_column_that_only_looks_like_an_au_is_reported(load):
+    header, *rows = per_frame().splitlines()
+    text = "\n".join([f"{header},AU6 (cheek),AU12_std", *(f"{row},1,0.5" for row in rows)])
+    with pytest.warns(UserWarning, match=r"left out of y \(1\): AU6 \(cheek\)"):
+        assert load(text)[1].columns.tolist() == ["AU12"]

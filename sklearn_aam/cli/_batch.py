@@ -17,7 +17,7 @@ from tqdm import tqdm
 from ..exceptions import FileError, InputError
 from ..facs import find_events
 from ..fitting import AAMFitter
-from ..frames import VIDEO_SUFFIXES, is_video
+from ..frames import VIDEO_SUFFIXES, is_landmark_column, is_video
 from ..io import read_frames, write_openface, write_table
 from ..io.files import IMAGE_SUFFIXES, list_files, natural_key
 from ..metrics._predictions import unwrap
@@ -29,12 +29,7 @@ from ._errors import describe_error
 from ._folder import OVERLAYS, TABLES, OutputFolder, Record, is_overlay, name_outputs, stamp
 from ._report import draw_clips, summarize_clips, write_overview
 
-_SETTINGS = (
-    "format",
-    "per_side",
-    "min_duration",
-    "neutral_until",
-)  # the options that shape results
+_SETTINGS = ("format", "per_side", "min_duration", "neutral_until")  # these shape the results
 
 
 def track(args: Namespace) -> int:
@@ -149,6 +144,7 @@ class _Job:
         write(results, table, overwrite=True)
         if overlay:
             write_overlay(results, overlay[0], overwrite=True)
+        results = results.drop(columns=[name for name in results if is_landmark_column(name)])
         record = Record(
             source, stamps, outputs, summarize_clips(results).to_dict("records"), {}, []
         )

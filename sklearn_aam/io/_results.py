@@ -24,6 +24,8 @@ from ..targets import au_name, au_number
 from ._cells import escape
 from .files import StrPath, writing
 
+_ROWS_AT_ONCE = 8192
+
 
 def write_table(table: pd.DataFrame, path: StrPath, *, overwrite: bool = False) -> None:
     """Write a table as CSV or Parquet, whole or not at all.
@@ -56,7 +58,7 @@ def write_table(table: pd.DataFrame, path: StrPath, *, overwrite: bool = False) 
         raise InputError(f"table must be a DataFrame; got {type(table).__name__}.")
     named = [name for name in table.index.names if name is not None and name not in table]
     table = table.reset_index(named) if named else table
-    is_csv, names, arrays = suffix != ".parquet", [], []
+    is_csv, names, columns = suffix != ".parquet", [], []
     for name, column in table.items():
         if name == "image" and any(isinstance(image, np.ndarray) for image in column.tolist()):
             continue
@@ -65,14 +67,22 @@ def write_table(table: pd.DataFrame, path: StrPath, *, overwrite: bool = False) 
         if column.dtype.kind == "O":
             column = column.map(_as_text if is_csv else str, na_action="ignore")
         names.append(escape(str(name)) if is_csv else str(name))
-        arrays.append(pa.array(column, from_pandas=True))
-    content = pa.table(arrays, names=names)
+        is_float = column.dtype == np.float64  # the bulk, which is converted a part at a time
+        columns.append(column.to_numpy() if is_float else pa.array(column, from_pandas=True))
+
+    def take(rows: slice) -> pa.Table:
+        return pa.table([pa.array(c[rows], from_pandas=True) for c in columns], names=names)
+
+    schema = take(slice(0)).schema
     with writing(path, overwrite=overwrite) as scratch, scratch.open("wb") as file:
         if is_csv:
             options = pyarrow.csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
-            pyarrow.csv.write_csv(content, file, options)
+            writer = pyarrow.csv.CSVWriter(file, schema, write_options=options)
         else:
-            pyarrow.parquet.write_table(content, file, write_page_checksum=True)
+            writer = pyarrow.parquet.ParquetWriter(file, schema, write_page_checksum=True)
+        with writer:
+            for start in range(0, len(table), _ROWS_AT_ONCE):
+                writer.write_table(take(slice(start, start + _ROWS_AT_ONCE)))
 
 
 def write_openface(

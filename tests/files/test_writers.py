@@ -134,11 +134,11 @@ def test_an_input_is_never_overwritten(tmp_path, write, name, writer, content):
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, write, monkeypatch):
-    def fill_the_disk(table, file, options):
+    def fill_the_disk(file, schema, **options):
         file.write(b"half")
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(pyarrow.csv, "write_csv", fill_the_disk)
+    monkeypatch.setattr(pyarrow.csv, "CSVWriter", fill_the_disk)
     with pytest.raises(FileError, match=r"a\.csv: cannot be written: No space"):
         io.write_table(EVENTS, write(tmp_path / "a.csv", "old"), overwrite=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
@@ -180,3 +180,11 @@ def test_elans_exports_are_read(tmp_path, write, line):
 def test_a_damaged_elan_file_is_refused(tmp_path, write, text):
     with pytest.raises(FileError, match=r"a\.txt.*line"):
         io.read_elan(write(tmp_path / "a.txt", text))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_a_long_table_is_written_whole(tmp_path, name):
+    values = np.where(np.arange(20_000) < 10_000, np.nan, np.arange(20_000) / 7)
+    table = pd.DataFrame({"frame": range(20_000), "x_0": values})
+    io.write_table(table, tmp_path / name)
+    pd.testing.assert_frame_equal(io.read_sheet(tmp_path / name).reset_index(drop=True), table)

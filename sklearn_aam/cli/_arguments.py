@@ -107,6 +107,19 @@ def _add_study(parser: ArgumentParser, *, needs_codes: bool) -> None:
         default=0,
         help="the number that your files give a video's first frame (default: 0)",
     )
+    add(
+        "--pts-origin",
+        type=int,
+        choices=[0, 1],
+        default=1,
+        help="the number that your .pts files give the first pixel (default: 1)",
+    )
+    add(
+        "--labels",
+        choices=["auto", "intensity", "presence"],
+        default="auto",
+        help="'presence' also keeps actions that have no grade (default: auto)",
+    )
     add("--time-unit", choices=["seconds", "frames"], help="of events' onsets and offsets")
     add("--aus", metavar="4,6,7", type=_split, help="the AUs to use (default: all that occur)")
     add("--sheet", metavar="NAME", help="the worksheet, if a workbook has several tables")

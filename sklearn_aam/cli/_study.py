@@ -20,7 +20,7 @@ from ._common import check_output, count, mark_neutral, save_figure, say
 
 _STUDY = (
     *("folder", "codes", "landmarks", "subject", "sequences"),
-    *("first_frame", "time_unit", "aus", "sheet", "unmatched"),
+    *("first_frame", "pts_origin", "time_unit", "labels", "aus", "sheet", "unmatched"),
 )
 _TABLES = ("summary", "per_au", "per_subject", "details")
 _PICTURE = "scores.pdf"  # a .png within the study would be read as one of its photographs
@@ -55,9 +55,9 @@ def evaluate(args: Namespace) -> int:
         report = model_selection.evaluate(system, X, y, cv=args.folds, n_jobs=1)
     else:
         report = _score(predict_frames(model, X), y)
-    print(report)
-    if args.output:
+    if args.output:  # first, so that a closed pipe loses nothing
         _write(report, args.output)
+    print(report)
     return 0
 
 

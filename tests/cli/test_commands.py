@@ -75,6 +75,7 @@ def test_without_codes_a_model_only_tracks(run, study, tmp_path):
         ("train videos --codes codes -o model.skops", "pass --overwrite"),
         ("train videos --codes codes -o codes/s00_clip0.csv --overwrite", "s00_clip0.csv"),
         ("train videos --baseline median -o new.skops", "needs --codes"),
+        ("train videos --codes codes --first-frame 1 -o new.skops", "pass --unmatched='warn'"),
         ("evaluate videos --codes codes", "Pass --subject"),
         ("evaluate videos --codes codes -o codes --overwrite", "among the inputs"),
         ("analyze codes/s00_clip0.csv videos -o out", "s00_clip0.csv: "),

@@ -1,6 +1,7 @@
 """Plain stand-ins for the parts of a model that skops cannot store."""
 
 import copy
+import inspect
 import os
 from collections.abc import Iterator
 from dataclasses import is_dataclass
@@ -68,10 +69,14 @@ def _walk(model: Any) -> Iterator[Any]:
 def _needs_stand_in(part: Any) -> bool:
     if isinstance(part, pd.Index | pd.Series | pd.DataFrame | os.PathLike | joblib.Memory):
         return True
+    if inspect.isgenerator(part) and inspect.getgeneratorstate(part) == inspect.GEN_CLOSED:
+        return True
     return isinstance(getattr(part, "__dict__", {}).get("dist"), _Distribution)
 
 
 def _stand_in(part: Any) -> Any:
+    if inspect.isgenerator(part):  # a search's `cv=splitter.split(...)`, which fitting used up
+        return []
     if isinstance(part, os.PathLike | joblib.Memory):
         return str(part.location if isinstance(part, joblib.Memory) else part)
     if isinstance(part, pd.Index):

@@ -118,6 +118,14 @@ def test_the_complete_system_round_trips_without_its_cache(tmp_path, study):
     np.testing.assert_array_equal(load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
 
 
+def test_a_search_over_splits_from_a_generator_is_saved(tmp_path, study):
+    X, y = study
+    splits = LeaveOneGroupOut().split(X, groups=X["subject"])
+    search = GridSearchCV(make_pipeline(SHAPE(), aam.AUDetector()), {}, cv=splits).fit(X, y)
+    save(search, tmp_path / "model")
+    np.testing.assert_array_equal(load(tmp_path / "model").predict(X), search.predict(X))
+
+
 def test_routing_requests_and_tables_are_kept(tmp_path, small):
     small.table_ = pd.DataFrame({"a": [1, 2], "b": ["x", None]}, pd.Index(["p", "q"], name="i"))
     small.column_ = small.table_.set_index("a", append=True)["b"]
@@ -133,13 +141,20 @@ def test_routing_requests_and_tables_are_kept(tmp_path, small):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_a_model_of_every_format_gives_its_old_predictions(number):
-    model = load(STORED / f"format{number}.skops")
-    with np.load(STORED / f"format{number}.npz") as old:
-        X = pd.DataFrame({"image": list(old["images"])})
-        landmarks = aam.frames.get_landmarks(model[0].transform(X))
-        assert np.isfinite(landmarks).all()
-        np.testing.assert_allclose(landmarks, old["landmarks"], atol=0.1)
-        np.testing.assert_allclose(model.predict_proba(X), old["probabilities"], atol=0.02)
+    folder = STORED / f"format{number}"
+    with np.load(folder / "expected.npz") as file:
+        old = dict(file)
+    X = pd.DataFrame({name: old[name] for name in ("frame", "timestamp", "neutral")})
+    X = X.assign(image=list(old["images"]), subject="new", sequence="clip")
+    X = aam.frames.with_landmarks(X, old["annotations"])
+    models = {path.stem: load(path) for path in folder.glob("*.skops")}
+    landmarks = aam.frames.get_landmarks(models["system"][0].transform(X))
+    assert np.isfinite(landmarks).all()
+    np.testing.assert_allclose(landmarks, old["landmarks"], atol=0.1)
+    for name, model in models.items():
+        outputs = getattr(model, "predict_proba", model.predict)(X)
+        assert np.isfinite(outputs).all(), name
+        np.testing.assert_allclose(outputs, old[name], atol=0.02, err_msg=name)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import solve
 from scipy.ndimage import binary_erosion
 
-from ..geometry.lanes import N_LANES, kernel, load, load_halves, repeat, to_halves, total
+from ..geometry.lanes import kernel
 from ..geometry.mesh import Mesh
 from ..geometry.procrustes import to_complex, to_points
 from ..geometry.sampling import bounding_box, crop
@@ -31,15 +31,12 @@ class LucasKanade:
     mesh: Mesh
     shape: ShapeModel
     texture: Subspace
-    basis: np.ndarray  # (n_parameters, n_points, 2): the similarity's modes, then the object's
-    slopes: np.ndarray  # (2, n_points, n_points): times a shape, d(image)/d(mesh x, y) per point
-    update: np.ndarray  # (n_parameters + 1, n_pixels) halves: a texture to parameters and contrast
+    basis: np.ndarray  # (n_parameters, 2 * n_points): the similarity's modes, then the object's
+    slopes: np.ndarray  # (2 * n_points, n_points): times a shape, each point's d/dx and d/dy
+    update: np.ndarray  # with `decoder`, from a texture to parameters: see `_compress`
+    decoder: np.ndarray
     max_iter: int
     solves_appearance: bool
-
-    def __post_init__(self) -> None:
-        if self.update.shape[1] != self.mesh.n_pixels + -self.mesh.n_pixels % N_LANES:
-            raise ValueError("the arrays of a LucasKanade do not belong together")
 
     @classmethod
     def fit_levels(
@@ -52,21 +49,26 @@ class LucasKanade:
             mesh = Mesh.with_area(shape.base, max(200, round(share * n_pixels)))
             textures = normalize_texture(np.array([mesh.warp(*pair) for pair in examples.pairs()]))
             texture = Subspace.fit(textures, n_texture)
-            basis = np.vstack([shape.similarity_basis, shape.modes.components]).reshape(
-                -1, *shape.base.shape
-            )
+            basis = np.vstack([shape.similarity_basis, shape.modes.components])
             weights = mesh.pixel_weights()
             descent = _steepest_descent(mesh, _motion(weights, basis), texture.mean)
             # Brightness and contrast are projected out too, so that raw pixels can be used.
             lighting = np.vstack([np.ones_like(texture.mean), texture.mean, texture.components])
             update = _least_squares(descent, np.linalg.qr(lighting.T)[0].T)
-            contrast = texture.mean / max(texture.mean @ texture.mean, 1e-6)
-            update = to_halves(
-                np.pad(np.vstack([update, contrast]), [(0, 0), (0, -len(contrast) % N_LANES)])
-            )
+            update, decoder = _compress(update, lighting[:2])
             slopes = _slopes(mesh)
             levels.append(
-                cls(mesh, shape, texture, basis, slopes, update, max_iter, solves_appearance)
+                cls(
+                    mesh,
+                    shape,
+                    texture,
+                    basis,
+                    slopes,
+                    update,
+                    decoder,
+                    max_iter,
+                    solves_appearance,
+                )
             )
         return levels
 
@@ -88,37 +90,50 @@ class LucasKanade:
         """Take one step; return the new points and the step's root-mean-square length."""
         sampled = self.mesh.sample(pixels, points)
         if motion is None:
-            result = _multiply(self.update, sampled)
+            result = self.decoder @ _multiply(self.update, sampled)
             parameters = result[:-1] / max(result[-1], 1)
         else:
             sampled = normalize_texture(sampled)
             template = self.texture.reconstruct(self.texture.project(sampled))
             descent = _steepest_descent(self.mesh, motion, template)
             parameters = _least_squares(descent, self.texture.components) @ (sampled - template)
-        step = (parameters @ self.basis.reshape(len(parameters), -1)).reshape(-1, 2)
-        along_x, along_y = self.slopes @ points
-        moved = points - step[:, :1] * along_x - step[:, 1:] * along_y
+        step = parameters @ self.basis  # x and y of each point, in the mesh
+        along = (self.slopes @ points).view(complex).ravel() * step  # the same, in the image
+        moved = points.view(complex).ravel() - along[::2] - along[1::2]
         return self.shape.constrain(moved), float(parameters @ parameters / len(points)) ** 0.5
 
 
 @kernel
-def _multiply(halves: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    """Return a matrix of halves, padded to whole lanes, times a vector."""
-    n_rows, width = halves.shape
-    padded, out = np.zeros(width, np.float32), np.empty(n_rows)
-    for i in range(len(vector)):
-        padded[i] = vector[i]
-    for row in range(n_rows):
-        a = b = c = d = repeat(0)  # four running sums, so that no addition waits for the last
-        for i in range(0, width, N_LANES):
-            a, b, c, d = b, c, d, a + load(padded, i) * load_halves(halves, row * width + i)
-        out[row] = total(a + b + c + d)
+def _multiply(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    """Return an int8 matrix times a float32 vector."""
+    out = np.empty(len(matrix))
+    for row in range(len(matrix)):
+        product = np.float32(0)
+        for i in range(min(len(vector), matrix.shape[1])):
+            product += np.float32(matrix[row, i]) * vector[i]
+        out[row] = product
     return out
+
+
+def _compress(update: np.ndarray, lighting: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Round an update to bytes, which a processor's cache can hold, and return their decoder.
+
+    `decoder @ bytes @ texture` is the parameters times the contrast, and then the contrast. It is
+    blind to the two rows of `lighting`, ones and the mean texture, in spite of the rounding.
+    """
+    rows = np.vstack([update, lighting]).astype(float)
+    scales = np.abs(rows).max(axis=1) / 127 + 1e-30
+    rounded = np.round(rows / scales[:, None])
+    leak, own = np.split(rounded @ lighting.T, [-2])
+    to_lighting = np.linalg.pinv(own)
+    decoder = scales[:-2, None] * np.hstack([np.eye(len(update)), -leak @ to_lighting])
+    contrast = np.r_[np.zeros(len(update)), to_lighting[1]]
+    return rounded.astype(np.int8), np.vstack([decoder, contrast])
 
 
 def _motion(weights: np.ndarray, basis: np.ndarray) -> np.ndarray:
     """Return how each parameter moves each pixel: (2, n_parameters, n_pixels)."""
-    return basis.transpose(2, 0, 1).astype(np.float32) @ weights.T
+    return np.array([basis[:, ::2], basis[:, 1::2]], np.float32) @ weights.T
 
 
 def _steepest_descent(mesh: Mesh, motion: np.ndarray, template: np.ndarray) -> np.ndarray:
@@ -146,4 +161,4 @@ def _slopes(mesh: Mesh) -> np.ndarray:
         totals[corners] += area
     # A point that owns no pixel follows the affine map of the whole shape.
     whole = np.linalg.pinv(np.c_[mesh.shape, np.ones(n_points)])[:2, None]
-    return (slopes + whole) / (totals[:, None] + 1)
+    return ((slopes + whole) / (totals[:, None] + 1)).transpose(1, 0, 2).reshape(-1, n_points)

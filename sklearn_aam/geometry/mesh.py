@@ -21,6 +21,7 @@ class Mesh:
     mask: np.ndarray  # (height, width)
     barycentric: np.ndarray  # (n_triangles, 3, 3): times (x, y, 1), the weights of the vertices
     runs: np.ndarray  # (n_runs, 4): triangle, x, y and length of each stretch of a row
+    n_pixels: int  # the length of a texture
 
     def __post_init__(self) -> None:
         """Refuse arrays that disagree, as the kernel does not check bounds."""
@@ -31,7 +32,7 @@ class Mesh:
             and np.isin(self.triangles, np.arange(len(self.shape))).all()
             and np.isin(triangle, np.arange(len(self.triangles))).all()
             and np.all((length > 0) & (length <= self.mask.size))
-            and length.sum() == self.n_pixels
+            and length.sum() == self.n_pixels == self.mask.sum()
         ):
             raise ValueError("the arrays of a Mesh do not belong together")
 
@@ -55,6 +56,7 @@ class Mesh:
             owner >= 0,
             np.ascontiguousarray(np.linalg.pinv(corners.transpose(0, 2, 1))),
             np.ascontiguousarray(runs, np.int64),
+            int(runs[:, 3].sum()),
         )
 
     @classmethod
@@ -63,11 +65,6 @@ class Mesh:
         scaled = (shape - shape.min(axis=0)) * np.sqrt(n_pixels / ConvexHull(shape).volume)
         width, height = np.ceil(scaled.max(axis=0)).astype(int) + 1
         return cls.from_shape(scaled, (height, width))
-
-    @property
-    def n_pixels(self) -> int:
-        """The length of a texture."""
-        return int(np.count_nonzero(self.mask))
 
     def warp(self, image: np.ndarray, shape: np.ndarray) -> np.ndarray:
         """Return the float32 grey texture under `shape`, reducing large faces first."""

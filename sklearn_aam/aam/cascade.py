@@ -125,10 +125,8 @@ def view(
         row_x, row_y = x[j * width :], y[j * width :]
         x0, y0 = np.float32(start.real + j * down.real), np.float32(start.imag + j * down.imag)
         for i in range(width):
-            row_x[i], row_y[i] = (
-                x0 + dx * np.float32(np.int32(i)),
-                y0 + dy * np.float32(np.int32(i)),
-            )
+            column = np.float32(np.int32(i))
+            row_x[i], row_y[i] = x0 + dx * column, y0 + dy * column
     canvas = np.empty(width * height, np.float32)
     interpolate(patch, x, y, canvas)
     return integrate_gradients(canvas.reshape(height, width)), corner
@@ -166,10 +164,8 @@ def _update(
     for i in range(len(points)):
         for v in range(N_VOTES):
             inputs[v] = _dot(histograms, i * N_BINS, vote, (i * N_VOTES + v) * N_BINS)
-        inputs[N_VOTES], inputs[N_VOTES + 1] = (
-            (points[i] - base[i]).real,
-            (points[i] - base[i]).imag,
-        )
+        offset = points[i] - base[i]
+        inputs[N_VOTES], inputs[N_VOTES + 1] = offset.real, offset.imag
         for k in range(0, n_outputs, N_LANES):
             part = load(step, k)
             for v in range(N_INPUTS):

@@ -15,6 +15,9 @@ from ._kernel import choose_rows, correlate, half_squared_distances
 from ._linalg import cholesky, group_columns, invert_factor, solve
 
 _UPPER = np.log([1e4, 1e4, 10])
+# Without the last guess, noisy labels start at the shortest length, where no two rows are
+# correlated and the gradient is flat.
+_GUESSES = [(1, 1 / 16, 0.2), (1, 1 / 4, 0.2), (1, 1, 0.2), (0.3, 1, 0.8)]
 _PILOT_ROWS = 250
 SEARCH_ROWS = 1000  # for the hyperparameters of an approximate model
 
@@ -131,8 +134,7 @@ def search(
     free, lower = np.isnan(theta), np.log([1e-4, 1e-4, max(min_noise, 1e-6)])
     candidates = _get_units(X) if length_scale is None else [length_scale]
     X = X - X.mean(axis=0)
-    lengths = np.log([1 / 16, 1 / 4, 1]) if length_scale is None else [0]
-    guesses = [np.where(free, [0, length, np.log(0.2)], theta) for length in lengths]
+    guesses = np.where(free, np.log(_GUESSES), theta)
     rows = choose_rows(len(X), _PILOT_ROWS, random_state)
     pilots = []
     for units in candidates:
@@ -140,7 +142,10 @@ def search(
         start = max((Evidence(problem, guess) for guess in guesses), key=lambda each: each.value)
         pilots.append(maximize(start, free, lower, tol=1.0))
     choice = -1 if pilots[-1].value > pilots[0].value + 2 + 0.01 * problem.n_labels else 0
-    start = Evidence(Problem(X / candidates[choice], Y), pilots[choice].theta)
+    white = -np.nansum(problem.Y**2 + np.log(2 * np.pi)) / 2
+    # A pilot that is no better than white noise may have missed what more rows can show.
+    theta = pilots[choice].theta if pilots[choice].value > white + 5 else guesses[-1]
+    start = Evidence(Problem(X / candidates[choice], Y), theta)
     evidence = maximize(start, free, lower, tol=1e-3 + 2e-5 * start.problem.n_labels)
     return candidates[choice] * np.exp(evidence.theta[1]), evidence
 

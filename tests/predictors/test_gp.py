@@ -160,3 +160,14 @@ def test_ordinal_gp_gains_on_the_linear_model_only_where_it_should(bend, low, hi
         for model in (OrdinalCLM(), GPOrdinalClassifier(n_inducing=n_inducing))
     )
     assert low < linear - curved < high
+
+
+@pytest.mark.parametrize(("n_rows", "noise", "seeds"), [(120, 1, range(20)), (1000, 3, [7])])
+def test_noisy_labels_are_not_taken_for_white_noise(n_rows, noise, seeds):
+    for seed in seeds:
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(n_rows, 5))
+        y = X[:, 0] + noise * rng.normal(size=n_rows)
+        X = (X - X.mean(axis=0)) / X.std(axis=0)
+        learnt, given = (GPIntensityRegressor(length_scale=size).fit(X, y) for size in (None, 5))
+        assert learnt.log_marginal_likelihood_value_ > given.log_marginal_likelihood_value_ - 1

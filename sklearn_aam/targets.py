@@ -44,6 +44,15 @@ class Targets(NamedTuple):
             where = "y" if self.is_1d else f"column {self.names[column]!r} of y"
             raise InputError(f"Row {self.rows[int(row)]} of {where} is {label}: {reason}.")
 
+    def check_au_range(self, *, unnamed_too: bool = False) -> None:
+        """Refuse a label outside 0 to 5 in a column that is named like an AU, or has no name."""
+        is_au = [
+            au_number(name) is not None or (unnamed_too and name == str(column))
+            for column, name in enumerate(self.names)
+        ]
+        outside = (self.values < LEVELS[0]) | (self.values > LEVELS[-1])
+        self.reject(outside & is_au, "an AU's levels run from 0 to 5, or NaN if not coded")
+
     def select(self, names: list[str]) -> np.ndarray:
         """Return the columns `names`: by name, or by position if either side has no names."""
         if set(names) == set(self.names):
@@ -98,7 +107,7 @@ def encode_levels(targets: Targets, levels: Any = None) -> tuple[np.ndarray, np.
     """Return each label's position among the levels (-1 where not coded), and the levels.
 
     Without declared `levels`, they are the values that occur in any column, in order. These must be
-    whole numbers, and from 0 to 5 in a column that is named like an AU.
+    whole numbers, and from 0 to 5 in a column named like an AU or among several unnamed ones.
     """
     values, categories = targets.values, targets.categories
     coded = ~np.isnan(values)
@@ -111,9 +120,7 @@ def encode_levels(targets: Targets, levels: Any = None) -> tuple[np.ndarray, np.
         if (found % 1).any():
             targets.reject(values % 1 > 0, "expected whole levels, not a continuous target")
         if found[0] < LEVELS[0] or found[-1] > LEVELS[-1]:
-            is_au = [au_number(name) is not None for name in targets.names]
-            outside = (values < LEVELS[0]) | (values > LEVELS[-1])
-            targets.reject(outside & is_au, "an AU's levels run from 0 to 5, or NaN if not coded")
+            targets.check_au_range(unnamed_too=len(targets.names) > 1)
         if len(found) > MAX_LEVELS:
             raise InputError(f"y has {len(found)} levels; at most {MAX_LEVELS} are supported.")
         has_gaps = found[-1] - found[0] >= len(found)

@@ -16,9 +16,7 @@ def pair(metric: Metric, y_true: Any, y_estimate: Any) -> tuple[Targets, np.ndar
     targets = check_targets(y_true)
     if metric.needs_levels:
         encode_levels(targets, LEVELS)
-    is_au = [au_number(name) is not None for name in targets.names]
-    outside = (targets.values < LEVELS[0]) | (targets.values > LEVELS[-1])
-    targets.reject(outside & is_au, "an AU's levels run from 0 to 5, or NaN if not coded")
+    targets.check_au_range()
 
     estimate = _to_table(y_estimate, targets, allow_distributions=metric.response != "level")
     if metric.response == "probability" and (np.abs(estimate - 0.5) > 0.5 + 1e-6).any():

@@ -37,8 +37,9 @@ class AUDetector(ClassifierMixin, Predictor):
     `(|coef|² + intercept²) / 2 + C * sum(class_weight * max(0, 1 - s * (x @ coef + intercept))²)`.
     An AU that is never, or always, present in training is predicted so.
 
-    A 1-D y with two values is a pair of classes, as usual in scikit-learn. A Series named like an
-    AU, or a Series or float array with more values, holds intensities.
+    A 1-D y with two values is a pair of classes, as usual in scikit-learn. With more values, or as
+    a Series named like an AU, it holds intensities. Only a bare integer array that lacks 0, or has
+    just 0, 1 and 2, is refused as several classes.
 
     Parameters
     ----------
@@ -195,20 +196,20 @@ class AUDetector(ClassifierMixin, Predictor):
     def _encode(self, targets: Targets, y: Any) -> np.ndarray:
         """Return where each AU is present, and set `classes_`."""
         codes, levels = encode_levels(targets)
-        is_numeric = targets.categories is None
         is_au = not targets.is_1d or au_number(targets.names[0]) is not None
         self.reads_levels_ = is_au or len(levels) != 2
         if not self.reads_levels_:
             self.classes_ = levels
             return codes == 1
-        may_be_levels = (
-            is_au or len(levels) == 1 or isinstance(y, pd.Series) or levels.dtype.kind == "f"
-        )
-        if not (is_numeric and may_be_levels):
+        is_bare = not (is_au or isinstance(y, pd.Series) or levels.dtype.kind == "f")
+        # scikit-learn requires a binary classifier to refuse the classes 0, 1 and 2.
+        is_multiclass = is_bare and len(levels) > 2 and (levels[0] != 0 or levels[-1] == 2)
+        if targets.categories is not None or is_multiclass:
             raise InputError(
                 f"Only binary classification is supported. y has {len(levels)} classes; if they "
                 "are intensities, pass y > 0, floats, a Series or a table."
             )
+        targets.check_au_range(unnamed_too=True)
         targets.reject(targets.values < 0, "expected 0 for absent, or a level above it")
         self.classes_ = self._per_output(np.tile([0, 1], (codes.shape[1], 1)).astype(levels.dtype))
         return targets.values > 0

@@ -195,3 +195,9 @@ def test_bad_features_are_named(estimator):
 def test_bad_parameters_are_named(estimator, name, value, study):
     with pytest.raises(InputError, match=name):
         clone(estimator).set_params(**{name: value}).fit(*study[:2])
+
+
+@each([*ORDINAL, AUDetector()])
+def test_an_array_of_aus_holds_no_level_above_five(estimator):
+    with pytest.raises(InputError, match="Row 1 of column '0' of y is 9"):
+        clone(estimator).fit([[0], [1], [2]], [[0, 0], [9, 1], [2, 0]])

@@ -112,6 +112,11 @@ def test_any_level_above_zero_is_present(draw_ordinal):
     expected = AUDetector().fit(X, y > 0).predict(X)
     for labels in [y.astype(float), pd.Series(y), pd.Series(3 * (y > 0), name="AU12")]:
         assert_array_equal(AUDetector().fit(X, labels).predict(X), expected)
+    assert_array_equal(AUDetector().fit(X, np.where(y == 1, 5, y)).predict(X), expected)
+    with pytest.raises(InputError, match="Only binary"):
+        AUDetector().fit(X, y + 1)
+    with pytest.raises(InputError, match="is 9"):
+        AUDetector().fit(X, np.where(y == 1, 9, y))
     with pytest.raises(InputError, match="is -1"):
         AUDetector().fit(X, pd.DataFrame({"pain": y - 1}))
 

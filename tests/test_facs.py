@@ -32,7 +32,7 @@ def test_smoothing_agrees_with_scipy_at_a_steady_rate():
 @pytest.mark.parametrize("causal", [False, True])
 def test_smoothing_follows_uneven_timestamps_in_any_row_order(causal):
     rng = np.random.default_rng(0)
-    times, values = rng.uniform(0.01, 0.1, 40).cumsum(), rng.normal(size=40)
+    times, values = rng.uniform(0.01, 0.1, 200).cumsum(), rng.normal(size=200)
     lags = (times[:, None] - times) / 0.1
     weights = np.exp(-(lags**2) / 2) * (np.abs(lags) < 3.1) * (lags >= 0 if causal else 1)
     X = clip(times, value=values).sample(frac=1, random_state=0)

@@ -1,9 +1,11 @@
 from ._events import find_events as find_events
 from ._levels import SIDES as SIDES
+from ._levels import name_aus as name_aus
 from ._pain import PSPI_AUS as PSPI_AUS
 from ._pain import pspi as pspi
 from ._pain import pspi_distribution as pspi_distribution
 from ._pain import summarize_pain as summarize_pain
+from ._time import Timeline as Timeline
 from ._time import smooth as smooth
 from .notation import Code as Code
 from .notation import facs_to_labels as facs_to_labels

@@ -13,6 +13,7 @@ from ..frames import get_numbers, reject_rows, split_sequences
 _USUAL_FRAME_RATE = 25
 _GAP_STEPS, _GAP_SECONDS = 3.5, 0.2  # a pause between rows that is longer than both is a gap
 _REACH = 3.1  # standard deviations of the window; not whole, so that no frame sits on its edge
+_BLOCK_ROWS = 64
 
 
 class Timeline(NamedTuple):
@@ -87,6 +88,7 @@ def smooth(values: Any, X: pd.DataFrame, seconds: float = 0.1, *, causal: bool =
     timeline, array = Timeline.of(X), np.asarray(values, dtype=float)
     if len(array) != len(X):
         raise InputError(f"X has {len(X)} rows, but values has {len(array)}.")
+    reject_rows(X, np.isinf(array).reshape(len(X), -1).any(axis=1), "a value is infinite")
     result = np.empty(array.shape)
     columns = array.reshape(len(X), -1)[timeline.rows]
     result[timeline.rows] = _smooth(columns, timeline, seconds, causal).reshape(array.shape)
@@ -98,20 +100,23 @@ def smooth(values: Any, X: pd.DataFrame, seconds: float = 0.1, *, causal: bool =
 
 
 def _smooth(values: np.ndarray, timeline: Timeline, seconds: float, causal: bool) -> np.ndarray:
+    """Smooth columns that are in the timeline's order."""
     missing = np.isnan(values)
-    if (missing == missing[:, :1]).all():  # whole rows fail: one set of weights serves all columns
-        missing = missing[:, :1]
-    n_missing, known = np.cumsum(missing, axis=0), np.where(missing, 0, values)
-    sums, totals = values.copy(), np.ones(missing.shape)
-    for lag in range(1, len(values)):
-        earlier, later = slice(-lag), slice(lag, None)
-        distance = (timeline.time[later] - timeline.time[earlier]) / seconds
-        near = (distance < _REACH) & (timeline.stretch[later] == timeline.stretch[earlier])
-        if not near.any():
-            break
-        unbroken = (n_missing[later] == n_missing[earlier]) & ~missing[earlier]
-        weights = np.where(near, np.exp(-0.5 * distance**2), 0)[:, None] * unbroken
-        for target, source in [(later, earlier), (earlier, later)][: 1 if causal else 2]:
-            sums[target] += weights * known[source]
-            totals[target] += weights
-    return sums / totals
+    if (missing != missing[:, :1]).any():  # each column has its own gaps
+        return np.hstack([_smooth(one[:, None], timeline, seconds, causal) for one in values.T])
+    lost = missing.any(axis=1)
+    is_break = (np.diff(timeline.stretch) != 0) | lost[1:] | lost[:-1]
+    # One clock for all rows, in standard deviations, which jumps out of reach at every break.
+    steps = np.where(is_break, np.inf, np.diff(timeline.time) / seconds)
+    clock = np.r_[0, np.minimum(steps, 2 * _REACH).cumsum()]
+    known, result = np.where(missing, 0, values), np.empty(values.shape)
+    for start in range(0, len(values), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        near = slice(*clock.searchsorted([clock[start] - _REACH, clock[rows][-1] + _REACH]))
+        squares = (clock[rows, None] - clock[near]) ** 2
+        weights = np.exp(-squares / 2, out=np.zeros(squares.shape), where=squares < _REACH**2)
+        if causal:
+            weights = np.tril(weights, start - near.start)
+        result[rows] = weights / weights.sum(axis=1, keepdims=True) @ known[near]
+    result[lost] = np.nan
+    return result

@@ -1,9 +1,9 @@
 """Scores for action units and landmarks that bear uncoded labels and failed frames."""
 
 from ._landmarks import landmark_error
-from ._predictions import Predictions, get_predictions
+from ._predictions import Predictions, get_predictions, unwrap
 from ._report import Report, bootstrap_interval, make_report
-from ._scorers import get_scorer, get_scorer_names
+from ._scorers import Scorer, get_scorer, get_scorer_names
 from ._scores import (
     average_precision,
     confusion_matrix,
@@ -20,6 +20,7 @@ from ._scores import (
 __all__ = [
     "Predictions",
     "Report",
+    "Scorer",
     "average_precision",
     "bootstrap_interval",
     "confusion_matrix",
@@ -35,5 +36,6 @@ __all__ = [
     "recognition_rate",
     "roc_auc",
     "scored_share",
+    "unwrap",
     "weighted_kappa",
 ]

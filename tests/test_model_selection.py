@@ -336,3 +336,19 @@ def test_a_search_refuses_to_guess_when_no_score_is_defined(study):
     X, y = study
     with pytest.raises(InputError, match="undefined for every candidate"):
         PooledSearchCV(system(AUDetector()), {"au__C": [0.1, 1]}).fit(X, y * 0)
+
+
+@pytest.mark.parametrize("scoring", ["roc_auc", "icc", "f1", "neg_mae", "neg_calibration_error"])
+def test_giving_up_on_hard_frames_does_not_win_a_search(scoring):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 1))
+    y = 3 * (X[:, 0] + rng.normal(0, 0.5, 400) > 0)
+    X[0] = np.nan  # a frame that every candidate fails costs none of them
+    picky = FunctionTransformer(lambda X: np.where(np.abs(X) < 0.3, np.nan, X))
+    system = Pipeline([("fitter", "passthrough"), ("clm", OrdinalCLM())])
+    search = PooledSearchCV(system, {"fitter": [picky, "passthrough"]}, scoring=scoring)
+    alone = PooledSearchCV(OrdinalCLM(), {}, scoring=scoring)
+    for model in (search, alone):
+        model.fit(X, y, groups=np.arange(400) % 4)
+    assert search.best_index_ == 1
+    assert search.best_score_ == pytest.approx(alone.best_score_)

@@ -7,8 +7,7 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_regressor
 from sklearn.utils import Tags, get_tags
 
 from ..exceptions import InputError
-from ..metrics import get_scorer
-from ..metrics._scorers import Scorer
+from ..metrics import Scorer, get_scorer
 
 
 class Chooser(MetaEstimatorMixin, BaseEstimator):

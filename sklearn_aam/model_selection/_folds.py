@@ -23,7 +23,7 @@ from sklearn.utils.validation import has_fit_parameter
 from tqdm import tqdm
 
 from ..exceptions import InputError
-from ..metrics._predictions import unwrap
+from ..metrics import unwrap
 from ..targets import check_targets
 from ._split import SubjectKFold, get_subjects
 

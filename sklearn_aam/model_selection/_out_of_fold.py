@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from ..exceptions import InputError
-from ..metrics import Predictions, Report, get_predictions, make_report
-from ..metrics._predictions import unwrap
+from ..metrics import Predictions, Report, get_predictions, make_report, unwrap
 from ._folds import Data, Split, ask_folds, check_data, get_tested, make_splits
 
 

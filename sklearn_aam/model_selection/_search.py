@@ -11,14 +11,31 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..exceptions import InputError
-from ..metrics import scored_share
+from ..metrics import Predictions, scored_share
+from ..targets import LEVELS, check_targets
 from ._base import Chooser
 from ._folds import check_data, fit_in_place, make_splits
 from ._out_of_fold import pool_predictions
 
+_EXTREMES = {"level": (LEVELS[0], LEVELS[-1]), "score": (-np.inf, np.inf), "probability": (0, 1)}
+
 
 def _best_has(method: str) -> Callable[[Any], bool]:
     return lambda search: hasattr(getattr(search, "best_estimator_", search.estimator), method)
+
+
+def _charge_failures(pooled: list[Predictions], kind: str, y: Any) -> list[Predictions]:
+    """Give a candidate a wrong answer wherever it has none and another candidate has one."""
+    estimates = [getattr(predictions, kind) for predictions in pooled]
+    if any(estimate is None for estimate in estimates):
+        return pooled
+    is_answered = ~np.isnan(estimates).all(axis=0)
+    lowest, highest = _EXTREMES[kind]
+    wrong = np.where(check_targets(y).values > 0, lowest, highest)
+    return [
+        Predictions(**{kind: np.where(is_answered & np.isnan(estimate), wrong, estimate)})
+        for estimate in estimates
+    ]
 
 
 class PooledSearchCV(Chooser):
@@ -26,7 +43,8 @@ class PooledSearchCV(Chooser):
 
     A mean of the folds' scores is undefined or noisy when few subjects show an AU; the pooled score
     is neither. Within a fold, candidates share the pipeline steps that they start with, so a search
-    over the last step tracks and warps once a fold.
+    over the last step tracks and warps once a fold. A frame that one candidate fails and another
+    predicts counts as a wrong answer, so giving up on hard frames does not pay.
 
     Parameters
     ----------
@@ -85,7 +103,8 @@ class PooledSearchCV(Chooser):
         candidates = [clone(self.estimator).set_params(**clone(one, safe=False)) for one in grid]
         splits = make_splits(self.cv, data)
         tested, pooled = pool_predictions(candidates, data, splits, self.n_jobs, [scorer.kind])
-        scores = pd.Series([scorer.judge(tested.y, predictions)[1] for predictions in pooled])
+        charged = _charge_failures(pooled, scorer.kind, tested.y)
+        scores = pd.Series([scorer.judge(tested.y, predictions)[1] for predictions in charged])
         if scores.isna().all():
             raise InputError(
                 f"{scorer.name!r} is undefined for every candidate: no AU's label varies among "

@@ -199,7 +199,8 @@ class CanonicalAppearanceDCT(CanonicalAppearance):
     def _describe(
         self, vertical: np.ndarray, horizontal: np.ndarray, image: np.ndarray, shape: np.ndarray
     ) -> np.ndarray:
-        picture = self.mesh_.unmask(read_texture(self.mesh_, self.normalize, image, shape))
+        picture = np.zeros(self.mesh_.mask.shape, np.float32)
+        picture[self.mesh_.mask] = read_texture(self.mesh_, self.normalize, image, shape)
         return (vertical @ picture @ horizontal.T)[*self.frequencies_.T]
 
     def _name_features(self) -> list[str]:

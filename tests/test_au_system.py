@@ -249,3 +249,25 @@ def test_result_table_of_the_papers_systems(few):
 def test_bad_parameters_are_named(few, step, message):
     with pytest.raises(ValueError, match=message):
         step.fit(*few)
+
+
+def test_results_hold_no_earlier_codes_or_predictions(few):
+    X, y = few
+    model = make_pipeline(SimilarityNormalizedShape(), AUDetector()).fit(X, y[["AU12"]])
+    stale = X.assign(PSPI=3, AU04=1, AU04_probability=0.5, AU12_expected=2, AU12_left=2)
+    pd.testing.assert_frame_equal(predict_frames(model, stale), predict_frames(model, X))
+
+
+def test_a_wrapped_baseline_sees_the_rows_without_labels(few):
+    X, y = few
+    y = y[["AU12"]].mask(X["neutral"], axis=0)
+    scores = AUEvidence(NeutralBaseline()).fit(X, y).transform(X)
+    assert scores[~X["neutral"]].mean() == pytest.approx(
+        np.sqrt(y["AU12"].rank(method="dense") - 1).mean(), abs=1e-4
+    )
+
+
+def test_each_side_of_an_even_face_is_rated_like_the_whole(few):
+    X, y = few
+    whole, right, left = AUEvidence(per_side=True).fit(X, y["AU12"]).transform(X).T
+    assert np.polyfit(whole, (right + left) / 2, 1)[0] == pytest.approx(1, abs=0.02)

@@ -17,8 +17,6 @@ from ..frames import check_frames, get_flags
 from ._base import FeatureStep
 from ._shape import SimilarityNormalizedShape
 
-BASELINES = (None, "neutral", "median")
-
 
 class _Wrapper(FeatureStep):
     """Fits a clone of `step`, and passes its output through `_adjust`."""
@@ -90,12 +88,14 @@ class NeutralBaseline(_Wrapper):
     True
     """
 
+    BASELINES = (None, "neutral", "median")
+
     def __init__(self, step: Any = None, *, baseline: str | None = "neutral") -> None:
         self.step = step
         self.baseline = baseline
 
     def _check(self, X: pd.DataFrame) -> None:
-        check_option(self.baseline, "baseline", BASELINES)
+        check_option(self.baseline, "baseline", self.BASELINES)
         check_frames(X, needs=["subject"] if self.baseline else [])
         if self.baseline == "neutral":
             neutral = get_flags(X, "neutral", default=False)

@@ -39,9 +39,8 @@ class AUEvidence(FeatureStep):
     ----------
     step : transformer, default=None
         A feature step or a union of them. None is `CanonicalGradients()`, whose features are
-        reduced as they are read, so that long video needs little memory. It is fitted on a sample
-        of the rows, so `NeutralBaseline` and `TemporalContext` go around this step, not in it.
-    alpha : float, default=0.5
+        reduced as they are read, so that long video needs little memory.
+    alpha : float, default=0.3
         The penalty, relative to the mean variance of the features and to the number of rows.
     between_subjects : float, default=0.5
         How hard to ignore what sets people apart, relative to what varies within a person. A low
@@ -76,7 +75,7 @@ class AUEvidence(FeatureStep):
         self,
         step: Any = None,
         *,
-        alpha: float = 0.5,
+        alpha: float = 0.3,
         between_subjects: float = 0.5,
         per_side: bool = False,
         max_samples: int = 10_000,
@@ -123,13 +122,16 @@ class AUEvidence(FeatureStep):
         rows = rows[spread_evenly(len(rows), self.max_samples)]
         self.output_names_ = labels.names
         self.step_ = clone(CanonicalGradients() if self.step is None else self.step)
-        right, left = _pick_halves(self.step_.fit(X.iloc[rows]).get_feature_names_out())
+        right, left = _pick_halves(self.step_.fit(X).get_feature_names_out())
         if right.shape[0] > MAX_EVIDENCE_FEATURES:
             raise InputError(
                 f"step gives {right.shape[0]} features; at most {MAX_EVIDENCE_FEATURES} are "
                 "supported. Use fewer pixels or CanonicalAppearanceDCT."
             )
-        features = np.asarray(self.step_.transform(X.iloc[rows]), dtype=np.float32)
+        if isinstance(self.step_, CanonicalGradients):
+            features = np.asarray(self.step_.transform(X.iloc[rows]))
+        else:  # it may read a row's neighbours, or its subject's face at rest
+            features = np.asarray(self.step_.transform(X), dtype=np.float32)[rows]
         # The root sets faint actions further from none, which matters most for detection.
         targets = np.sqrt(np.where(ranks[rows] < 0, np.nan, ranks[rows]))
         subjects = _number_subjects(X, rows)[rows]
@@ -144,11 +146,16 @@ class AUEvidence(FeatureStep):
         self.score_means_ = pd.DataFrame(targets).mean().fillna(0).to_numpy(copy=True)
         whole = SubjectRidge(halves.mean(axis=0), targets, subjects, self.alpha, between)
         averaging = (right + left) / np.float32(2)
-        coef = [whole.solve() @ averaging]
+        whole_weights = whole.solve()
+        coef = [whole_weights @ averaging]
         if (right != left).nnz:
             stacked = np.vstack([targets, targets]), np.r_[2 * subjects, 2 * subjects + 1]
             sides = SubjectRidge(halves.reshape(-1, len(centre)), *stacked, self.alpha, between)
             weights = sides.solve()
+            # A half is noisier, so its regression shrinks more: give it the whole face's scale.
+            looks = np.nan_to_num(targets - self.score_means_).T.astype(np.float32) @ whole.features
+            wanted, found = np.vecdot(looks, whole_weights), np.vecdot(looks, weights)
+            weights *= np.divide(wanted, found, out=np.ones_like(found), where=found > 0)[:, None]
             coef += [weights @ right, weights @ left]
         self.coef_ = np.array(coef, np.float32)
         return whole, averaging, rows

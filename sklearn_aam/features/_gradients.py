@@ -33,7 +33,7 @@ _GRID_STEP, _BLEND = 0.16, 0.05
 
 
 class CanonicalGradients(FeatureStep):
-    """Histograms of gradient orientation over each half of the face.
+    """Square roots of histograms of gradient orientation, over each half of the face.
 
     A smoothing spline through the landmarks maps each half onto the same canonical half, one of
     them mirrored. The spline is stiff, so that it takes out head pose and proportions but leaves
@@ -149,7 +149,8 @@ class CanonicalGradients(FeatureStep):
             canvas = self.mesh_.sample(patch.pixels, half).reshape(self.mesh_.mask.shape)
             table = integrate_gradients(canvas)
             cells.append(pool_histograms(table, self.blocks_, _CELL * self.radius, 2))
-        return (blend @ np.reshape(cells, (-1, N_ORIENTATIONS))).ravel()
+        # Roots even out the variance of full and empty bins; rounding can leave a bin below 0.
+        return np.sqrt(np.maximum(blend @ np.reshape(cells, (-1, N_ORIENTATIONS)), 0)).ravel()
 
     def _name_features(self) -> list[str]:
         halves = ["right", "left"] if self.is_symmetric_ else ["first", "second"]

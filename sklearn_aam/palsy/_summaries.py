@@ -117,7 +117,7 @@ def find_weak_side(
     results: pd.DataFrame,
     *,
     by: str | list[str] | None = None,
-    max_ratio: float = 0.5,
+    max_ratio: float = 0.6,
     max_yaw: float = 2 * MAX_YAW,
 ) -> pd.DataFrame:
     """Name the side that moves much less than the other, if there is one.
@@ -131,7 +131,7 @@ def find_weak_side(
         From `predict_frames(model, X, per_side=True)`, of a clip or of several photographs.
     by : str or list of str, optional
         The columns that group the rows: by default `subject`, if there is one.
-    max_ratio : float, default=0.5
+    max_ratio : float, default=0.6
         A side is weak if its `ratio` is below this.
     max_yaw : float, default=20
         Frames in which the head is turned by more degrees are left out. AU levels bear more turn

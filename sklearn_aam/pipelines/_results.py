@@ -1,5 +1,6 @@
 """Everything that a fitted pipeline says about each frame, as one table."""
 
+import re
 from copy import deepcopy
 from inspect import signature
 from typing import Any
@@ -12,7 +13,7 @@ from .. import facs
 from ..exceptions import InputError
 from ..features import AUEvidence
 from ..frames import check_frames, get_landmarks
-from ..metrics._predictions import unwrap
+from ..metrics import unwrap
 from ..targets import LEVELS, au_name, au_number
 
 
@@ -40,7 +41,7 @@ def predict_frames(model: Any, X: pd.DataFrame, *, per_side: bool = False) -> pd
         - `AU04_right`, `AU04_left`: with `per_side`, the expected level on the subject's sides.
 
         `PSPI`, and from level probabilities `PSPI_std`, follow if the model grades all six of its
-        AUs. A failed frame has NaN in all of these.
+        AUs. A failed frame has NaN in all of these. Such columns of `X` itself are dropped.
 
     Examples
     --------
@@ -75,7 +76,7 @@ def predict_frames(model: Any, X: pd.DataFrame, *, per_side: bool = False) -> pd
     } | pain
     if "fit_ok" not in table:
         columns = {"fit_ok": ~np.isnan(get_landmarks(table)[:, 0, 0])} | columns
-    kept = table.loc[:, [name not in columns and au_number(name) is None for name in table]]
+    kept = table.loc[:, [name not in columns and not _is_result(name) for name in table]]
     return pd.concat([kept, pd.DataFrame(columns, index=table.index)], axis=1)
 
 
@@ -122,6 +123,12 @@ def _describe_regression(predictor: Any, features: Any) -> dict[str, np.ndarray]
 def _get_moments(probabilities: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     mean = (probabilities @ values).clip(values.min(), values.max())
     return mean, np.sqrt((probabilities @ values**2 - mean**2).clip(min=0))
+
+
+def _is_result(name: object) -> bool:
+    """Tell whether a column, be it a coder's or another model's, would pass for this model's."""
+    stem = re.sub(r"_(probability|expected|std|right|left)$", "", str(name))
+    return stem == "PSPI" or au_number(stem) is not None
 
 
 def _standardize(name: str) -> str:

@@ -6,7 +6,6 @@ from sklearn.pipeline import Pipeline
 
 from .._parameters import check_option
 from ..features import AUEvidence, CanonicalGradients, NeutralBaseline, TemporalContext
-from ..features._context import BASELINES
 from ..fitting import AAMFitter
 from ..predictors import OrdinalCalibrator
 
@@ -45,12 +44,12 @@ def make_au_pipeline(
     >>> make_au_pipeline(baseline="neutral").get_params()["features__step__baseline"]
     'neutral'
     """
-    check_option(baseline, "baseline", BASELINES)
+    check_option(baseline, "baseline", NeutralBaseline.BASELINES)
     gradients = CanonicalGradients(memory=memory, n_jobs=n_jobs)
     evidence = AUEvidence(gradients, between_subjects=0.5 if baseline is None else 0.05)
     features = TemporalContext(
         NeutralBaseline(evidence, baseline=baseline), seconds=(0.1, 0.5), causal=causal
     )
     fitter = AAMFitter(memory=memory, n_jobs=n_jobs, random_state=random_state)
-    calibrator = OrdinalCalibrator(rule="median", steady=True)
+    calibrator = OrdinalCalibrator(alpha=1e-4, rule="median", steady=True)
     return Pipeline([("aamfitter", fitter), ("features", features), ("calibrator", calibrator)])

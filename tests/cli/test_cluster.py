@@ -54,6 +54,7 @@ def losing_a_worker(client, marker):
     assert marker.exists(), "no worker was stopped"
 
 
+@pytest.mark.filterwarnings("ignore:`apply_async` is deprecated")  # by joblib 1.5.0, to itself
 def test_tracking_and_a_search_survive_the_loss_of_a_worker(client, study, model, tmp_path):
     X, y = aam.datasets.load_study(study / "videos", study / "codes", subject="(.+?)_")
     fitter = aam.load(model)[0]

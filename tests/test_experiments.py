@@ -65,7 +65,7 @@ def test_pain_experiment_tracks_between_keyframes(few):
     shapes = get_landmarks(X)
     shapes[1::2] = np.nan
     experiment = run_pain_paper(with_landmarks(X, shapes), y)
-    assert experiment.table.loc["AVG", "N"] > 0.9 * (y > 0).sum(axis=None).sum()
+    assert experiment.table.loc["AVG", "N"] > 0.9 * (y > 0).sum().sum()
     assert experiment.table.loc["AU43", "best"] > 80
 
 

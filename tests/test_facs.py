@@ -119,7 +119,7 @@ def test_pain_summary_weighs_by_time_and_skips_gaps():
         [
             clip([0, 0.1, 0.3, 0.4, 9], PSPI=[0, 6, np.nan, 2, 1]),
             clip([0, 0.1], "lost", PSPI=np.nan),
-            clip([None, None], "untimed", PSPI=[1, 2]),
+            clip([np.nan, np.nan], "untimed", PSPI=[1, 2]),
         ]
     )
     nan = np.nan

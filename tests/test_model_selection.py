@@ -299,6 +299,7 @@ def dask_client():
         yield client
 
 
+@pytest.mark.filterwarnings("ignore:`apply_async` is deprecated")  # by joblib 1.5's own backend
 @pytest.mark.parametrize("backend", ["threading", "dask"])
 def test_parallel_folds_give_the_serial_result(study, backend, request):
     X, y = study

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -21,6 +23,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 from sklearn_aam import AUDetector, GPIntensityRegressor, OrdinalCLM, PerAU, metrics
+from sklearn_aam.cluster import use_cluster
 from sklearn_aam.exceptions import InputError
 from sklearn_aam.model_selection import (
     FeatureSetPerAU,
@@ -299,15 +302,15 @@ def dask_client():
         yield client
 
 
-@pytest.mark.filterwarnings("ignore:`apply_async` is deprecated")  # by joblib 1.5's own backend
 @pytest.mark.parametrize("backend", ["threading", "dask"])
 def test_parallel_folds_give_the_serial_result(study, backend, request):
     X, y = study
+    workers = partial(parallel_config, backend)
     if backend == "dask":
-        request.getfixturevalue("dask_client")
+        workers = partial(use_cluster, request.getfixturevalue("dask_client").scheduler.address)
     for model, table in [(system(AUDetector()), X), (AUDetector(), X[COLUMNS])]:
         options = {"method": "decision_function", "groups": X["subject"]}
-        with parallel_config(backend=backend):
+        with workers():
             parallel = predict_out_of_fold(model, table, y, n_jobs=2, **options)
         np.testing.assert_allclose(
             parallel, predict_out_of_fold(model, table, y, **options), atol=1e-4

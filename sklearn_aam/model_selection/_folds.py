@@ -5,6 +5,7 @@ same as that of fitting each candidate on each fold alone.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain as concatenate
 from numbers import Integral
 from pickle import PicklingError
@@ -101,10 +102,11 @@ def ask_folds(
     if all(len(steps) == 1 for steps in chains.values()):
         size = -(-len(splits) // joblib.effective_n_jobs(n_jobs))
         batches = [splits[start : start + size] for start in range(0, len(splits), size)]
-        tasks = [delayed(_ask_predictors)(chains, data, batch, ask) for batch in batches]
+        tasks = [partial(_ask_predictors, chains, data, batch, ask) for batch in batches]
     else:
-        tasks = [delayed(_ask_pipelines)(chains, data, split, ask) for split in splits]
-    results = Parallel(n_jobs=n_jobs, return_as="generator")(tasks)
+        tasks = [partial(_ask_pipelines, chains, data, split, ask) for split in splits]
+    # Bound arguments travel with a task, so Dask can run it again when a worker stops.
+    results = Parallel(n_jobs=n_jobs, return_as="generator")(delayed(task)() for task in tasks)
     bar = tqdm(results, "Folds", len(tasks), leave=False, delay=2, disable=None)
     answers: list[list[Any]] = [[] for _ in candidates]
     for number, answer in concatenate.from_iterable(bar):

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -59,8 +60,12 @@ def test_against_dlib(publish, timed, imm):
             training = list(seen["image"]), get_landmarks(seen)
             dlib, their_training = timed(lambda t=training: TunedDlib().fit(*t), 1)
             table, inputs = unseen_view(new), (list(new["image"]), get_boxes(new).tolist())
-            fitted, our_time = timed(lambda m=ours, t=table: m.transform(t), 50)
-            found, their_time = timed(lambda m=dlib, i=inputs: m.detect(*i), 50)
+            calls = partial(ours.transform, table), partial(dlib.detect, *inputs)
+            turns = [[timed(call, 10) for call in calls] for _ in range(20)]  # the load varies
+            (fitted, _), (found, _) = turns[0]
+            our_time, their_time = np.min(
+                [[seconds for _, seconds in turn] for turn in turns], axis=0
+            )
             error, theirs = errors_of(new, fitted), errors_of(new, dlib.to_array(found)).mean()
             yield {
                 "Split": split,

@@ -10,6 +10,7 @@ from . import io as io
 from . import limits as limits
 from . import metrics as metrics
 from . import model_selection as model_selection
+from . import palsy as palsy
 from . import plotting as plotting
 from . import schemes as schemes
 from .features import AUEvidence as AUEvidence
@@ -32,4 +33,3 @@ from .predictors import GPOrdinalClassifier as GPOrdinalClassifier
 from .predictors import OrdinalCalibrator as OrdinalCalibrator
 from .predictors import OrdinalCLM as OrdinalCLM
 from .predictors import PerAU as PerAU
-from . import palsy as palsy

@@ -39,7 +39,7 @@ class Sources(NamedTuple):
 
 def is_video(image: object) -> bool:
     """Tell whether an entry of the `image` column is the path of a video."""
-    return isinstance(image, str | os.PathLike) and str(image).lower().endswith(VIDEO_SUFFIXES)
+    return not isinstance(image, np.ndarray) and str(image).lower().endswith(VIDEO_SUFFIXES)
 
 
 def check_frames(X: Any, *, needs: Iterable[str] = ()) -> pd.DataFrame:
@@ -68,14 +68,15 @@ def get_sources(X: pd.DataFrame) -> Sources:
     """Return where the pixels of each row are, without opening a file."""
     images = check_frames(X, needs=["image"])["image"].to_numpy(dtype=object, copy=True)
     for position, image in enumerate(images):
-        if isinstance(image, os.PathLike):
-            images[position] = os.fspath(image)
-        elif not isinstance(image, str | np.ndarray):
+        if isinstance(image, (str, np.ndarray)):
+            continue
+        if not isinstance(image, os.PathLike):
             raise InputError(
                 f"Row {X.index[position]}: 'image' must be a path or an array of pixels; "
                 f"got {type(image).__name__}."
             )
-    in_video = np.array([isinstance(image, str) and is_video(image) for image in images])
+        images[position] = os.fspath(image)
+    in_video = np.array([is_video(image) for image in images])
     frames = _get_frame_numbers(X)
     reject_rows(X, in_video & np.isnan(frames), "'image' is a video, so it needs a 'frame'")
     return Sources(images, np.where(in_video, frames, -1).astype(np.int64), X.index.to_numpy())

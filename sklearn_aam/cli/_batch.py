@@ -20,7 +20,7 @@ from ..fitting import AAMFitter
 from ..frames import VIDEO_SUFFIXES, is_landmark_column, is_video
 from ..io import read_frames, write_openface, write_table
 from ..io.files import IMAGE_SUFFIXES, list_files, natural_key
-from ..metrics._predictions import unwrap
+from ..metrics import unwrap
 from ..persistence import load
 from ..pipelines import predict_frames
 from ..plotting import write_overlay

@@ -12,8 +12,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ..facs import summarize_pain
-from ..facs._time import Timeline
+from ..facs import Timeline, summarize_pain
 from ..frames import split_sequences
 from ..io import write_table
 from ..io.files import writing

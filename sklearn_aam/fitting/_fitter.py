@@ -195,7 +195,7 @@ class AAMFitter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
             unit=" frames",
             delay=2,
             leave=False,
-            disable=None if self.progress else True,
+            disable=None if self.progress and n_rows > 100 else True,
         )
         is_serial = len(tasks) == 1 or effective_n_jobs(self.n_jobs) == 1
         tick = bar.update if is_serial else _do_nothing  # a bar cannot travel to a worker

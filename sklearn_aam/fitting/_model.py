@@ -31,11 +31,12 @@ ALGORITHMS = ("cascade", "regression", "project_out", "simultaneous")
 # Scores, as `Fit` has them.
 PASSING_SCORE = 0.6
 _FOUND_SCORE = 0.63  # stricter, because a search tries many places
-_DOUBTFUL_SCORE = 0.7  # under it, tracking tries other starts
+_DOUBTFUL_SCORE = 0.7  # under it, other starts are tried
 _GOOD_SCORE = 0.85  # under it, a fit must be confirmed
 _PERFECT_SCORE = 1.35
 
-_NUDGES = ((1.1, 0.15j), (0.92, -0.15j), (1.05 + 0.1j, 0.15), (1.05 - 0.1j, -0.15))  # poses
+# Pairs of opposite changes of pose (a, t).
+_NUDGES = (((1.1, 0.15j), (0.92, -0.15j)), ((1.05 + 0.1j, 0.15), (1.05 - 0.1j, -0.15)))
 _USUAL_SPREAD = 0.025  # between right fits from such starts, in radii of the face
 
 _MAX_POINTS = 192  # that are fitted; further landmarks are interpolated between them
@@ -151,8 +152,9 @@ class FaceModel:
     def _run_cascade(self, image: np.ndarray, start: np.ndarray) -> Fit:
         """Fit from a rough start, and try harder the worse that goes."""
         fit = self.cascade.run(image, start)
-        if fit.score < _GOOD_SCORE:
-            fit = self._confirm(image, _best(fit, self._restart(image, fit.shape)))
+        if fit.score < _DOUBTFUL_SCORE:
+            fit = _best(fit, self._restart(image, fit.shape))
+        fit = self._confirm(image, fit)
         if fit.score < PASSING_SCORE:
             fit = _best(fit, *self._search_around(image, start))
         return fit
@@ -220,10 +222,15 @@ class FaceModel:
         """Rejudge a fit that barely passes: a right one is reached again from all sides."""
         if not PASSING_SCORE <= fit.score < _GOOD_SCORE:
             return fit
-        others = [self._restart(image, fit.shape, *nudge) for nudge in _NUDGES]
-        spread = np.abs([other.shape - fit.shape for other in others]).mean() / fit.shape.std()
-        score = min(fit.score, sum(other.score for other in others) / len(others))
-        return fit._replace(score=score - 3 * max(0, spread - _USUAL_SPREAD))
+        others: list[Fit] = []
+        for pair in _NUDGES:
+            others += [self._restart(image, fit.shape, *nudge) for nudge in pair]
+            spread = np.abs([other.shape - fit.shape for other in others]).mean() / fit.shape.std()
+            score = min(fit.score, sum(other.score for other in others) / len(others))
+            score -= 3 * max(0, spread - _USUAL_SPREAD)
+            if score >= _DOUBTFUL_SCORE:
+                break
+        return fit._replace(score=score)
 
     def _refine(self, image: np.ndarray, shape: np.ndarray, levels: list) -> Fit:
         for level in levels:

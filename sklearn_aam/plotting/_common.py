@@ -9,8 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from ..exceptions import InputError
-from ..facs._levels import name_aus
-from ..facs._time import Timeline
+from ..facs import Timeline, name_aus
 from ..frames import get_numbers
 from ..targets import au_name, au_number
 

@@ -23,7 +23,7 @@ from ..features import (
     TemporalContext,
 )
 from ..geometry.mesh import Mesh
-from ..metrics._predictions import unwrap
+from ..metrics import unwrap
 from ..schemes import scheme_for
 from ._common import GREY, choose, get_axes
 

@@ -137,7 +137,6 @@ def test_routing_requests_and_tables_are_kept(tmp_path, small):
     pd.testing.assert_series_equal(loaded.column_, small.column_)
 
 
-@pytest.mark.skipif(not STORED.exists(), reason="store_model.py has not been run")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_a_model_of_every_format_gives_its_old_predictions(number):

@@ -9,6 +9,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 TABLES = Path(__file__).parents[1] / "docs" / "tables"
+collect_ignore = ["menpofit_peer.py"]  # a script for another environment
 
 
 @pytest.fixture(autouse=True)

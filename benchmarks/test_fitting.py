@@ -61,11 +61,10 @@ def test_against_dlib(publish, timed, imm):
             dlib, their_training = timed(lambda t=training: TunedDlib().fit(*t), 1)
             table, inputs = unseen_view(new), (list(new["image"]), get_boxes(new).tolist())
             calls = partial(ours.transform, table), partial(dlib.detect, *inputs)
-            turns = [[timed(call, 10) for call in calls] for _ in range(20)]  # the load varies
-            (fitted, _), (found, _) = turns[0]
-            our_time, their_time = np.min(
-                [[seconds for _, seconds in turn] for turn in turns], axis=0
-            )
+            calls += (partial(ours.transform, pd.concat(10 * [table])),)
+            turns = [[timed(call, 5) for call in calls] for _ in range(20)]  # the load varies
+            (fitted, _), (found, _), _ = turns[0]
+            our_time, their_time, tenfold = np.min([[s for _, s in turn] for turn in turns], axis=0)
             error, theirs = errors_of(new, fitted), errors_of(new, dlib.to_array(found)).mean()
             yield {
                 "Split": split,
@@ -76,6 +75,7 @@ def test_against_dlib(publish, timed, imm):
                 "ms per image": 1e3 * our_time / len(new),
                 "dlib's ms": 1e3 * their_time / len(new),
                 "Time ratio": our_time / their_time,
+                "Time ratio, 600 rows": tenfold / (10 * their_time),
                 "Training s": our_training,
                 "Training speed-up": their_training / our_training,
             }

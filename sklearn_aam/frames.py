@@ -217,7 +217,9 @@ def with_landmarks(X: pd.DataFrame, shapes: np.ndarray, **columns: np.ndarray) -
         pd.DataFrame(dict(enumerate(columns.values())), X.index),
     ]
     # Naming the columns once, at the end, is quicker than joining named parts.
-    table = pd.concat([X.take(kept, axis=1), *added], axis=1, ignore_index=True)
+    table = pd.concat(
+        [X if len(kept) == len(names) else X.take(kept, axis=1), *added], axis=1, ignore_index=True
+    )
     table.columns = pd.Index([*(names[i] for i in kept), *landmark_columns(n_landmarks), *columns])
     return table
 

@@ -38,6 +38,13 @@ class LucasKanade:
     max_iter: int
     solves_appearance: bool
 
+    def __post_init__(self) -> None:
+        """Refuse arrays that disagree in size, as kernels do not check bounds."""
+        modes, size = self.shape.modes, self.mesh.shape.size
+        sizes = [a.shape for a in (self.shape.base, modes.mean, modes.components)]
+        if sizes != [self.mesh.shape.shape, (size,), (len(modes.variances), size)]:
+            raise ValueError("the arrays of a LucasKanade do not belong together")
+
     @classmethod
     def fit_levels(
         cls, examples: Examples, n_pixels: int, *, solves_appearance: bool
@@ -100,7 +107,37 @@ class LucasKanade:
         step = parameters @ self.basis  # x and y of each point, in the mesh
         along = (self.slopes @ points).view(complex).ravel() * step  # the same, in the image
         moved = points.view(complex).ravel() - along[::2] - along[1::2]
-        return self.shape.constrain(moved), float(parameters @ parameters / len(points)) ** 0.5
+        modes = self.shape.modes
+        inside = _constrain(moved, self.shape.base, modes.mean, modes.components, modes.variances)
+        return inside, float(parameters @ parameters / len(points)) ** 0.5
+
+
+@kernel
+def _constrain(
+    points: np.ndarray, base: np.ndarray, mean: np.ndarray, modes: np.ndarray, variances: np.ndarray
+) -> np.ndarray:
+    """Return the shape nearest to complex points that is within three standard deviations."""
+    n_points, a, t = len(points), 0j, 0j
+    for i in range(n_points):
+        a, t = a + points[i] * complex(base[i, 0], -base[i, 1]), t + points[i]
+    a, t = a * (1 / n_points), t * (1 / n_points)
+    offsets, inside = np.empty(2 * n_points), np.empty(2 * n_points)
+    for i in range(n_points):
+        aligned = (points[i] - t) * a.conjugate() * (1 / (a.real**2 + a.imag**2 + 1e-12))
+        offsets[2 * i], offsets[2 * i + 1] = aligned.real, aligned.imag
+    for j in range(2 * n_points):
+        offsets[j], inside[j] = offsets[j] - mean[j], mean[j]
+    for k in range(len(variances)):
+        weight, limit = 0.0, 3 * np.sqrt(variances[k])
+        for j in range(2 * n_points):
+            weight += modes[k, j] * offsets[j]
+        for j in range(2 * n_points):
+            inside[j] += min(max(weight, -limit), limit) * modes[k, j]
+    out = np.empty((n_points, 2))
+    for i in range(n_points):
+        point = a * complex(inside[2 * i], inside[2 * i + 1]) + t
+        out[i, 0], out[i, 1] = point.real, point.imag
+    return out
 
 
 @kernel

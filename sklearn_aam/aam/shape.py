@@ -39,11 +39,3 @@ class ShapeModel:
     def reconstruct(self, parameters: np.ndarray) -> np.ndarray:
         """Return the similarity-normalised shapes that parameters describe."""
         return self.modes.reconstruct(parameters).reshape(*parameters.shape[:-1], -1, 2)
-
-    def constrain(self, points: np.ndarray) -> np.ndarray:
-        """Return the shape nearest to complex points that is within three standard deviations."""
-        limit = 3 * np.sqrt(self.modes.variances)
-        a, b = np.vdot(self.base.view(complex), points) / len(points), points.sum() / len(points)
-        parameters = self.modes.project(((points - b) / a).view(float))
-        inside = self.modes.reconstruct(np.minimum(np.maximum(parameters, -limit), limit))
-        return (a * inside.view(complex) + b).view(float).reshape(-1, 2)

@@ -143,12 +143,14 @@ def _constrain(
 @kernel
 def _multiply(matrix: np.ndarray, vector: np.ndarray) -> np.ndarray:
     """Return an int8 matrix times a float32 vector."""
-    out = np.empty(len(matrix))
-    for row in range(len(matrix)):
-        product = np.float32(0)
-        for i in range(min(len(vector), matrix.shape[1])):
-            product += np.float32(matrix[row, i]) * vector[i]
-        out[row] = product
+    out, block = np.empty(len(matrix)), 4096  # this much of the vector stays in the nearest cache
+    for start in range(0, len(vector), block):
+        part = vector[start : start + block]
+        for row in range(len(matrix)):
+            weights, product = matrix[row, start:], np.float32(0)
+            for i in range(min(len(part), len(weights))):
+                product += np.float32(weights[i]) * part[i]
+            out[row] = out[row] + product if start else product
     return out
 
 

@@ -68,7 +68,7 @@ def test_decoding(data_dir, publish, timed):
 
     def decode_video():
         with av.open(video) as container:
-            container.streams.video[0].thread_count = 1
+            container.streams.video[0].codec_context.thread_count = 1
             return sum(1 for _ in container.decode(video=0))
 
     def decode_photos():

@@ -95,7 +95,7 @@ def test_calibration_error_matches_the_calibration_curve():
     rng = np.random.default_rng(0)
     probability = rng.random(500)
     y = 3 * (rng.random(500) < probability**2)
-    observed, claimed = calibration_curve(y > 0, probability, n_bins=10)
+    observed, claimed = calibration_curve(y > 0, probability, n_bins=10, strategy="uniform")
     expected = np.average(abs(observed - claimed), weights=np.histogram(probability, 10, (0, 1))[0])
     levels = np.column_stack([1 - probability, probability / 2, probability / 2])
     for y_true, y_proba in [(y, probability), (y, levels), (y[:, None], [levels])]:
@@ -172,8 +172,8 @@ def test_landmark_error_is_relative_to_the_outer_eye_corners(faces):
 
 @pytest.mark.parametrize("name", [n for n in metrics.get_scorer_names() if "landmark" not in n])
 def test_scorers_are_finite_on_any_fold_and_prefer_the_better_model(name):
-    X, y = np.arange(6.0)[:, None], np.array([0, 0, 0, 3, 3, 3])
-    good, bad = (LogisticRegression(C=100).fit(X, labels) for labels in (y, y[::-1]))
+    X, y = 10 * np.arange(6.0)[:, None], np.array([0, 0, 0, 3, 3, 3])
+    good, bad = (LogisticRegression().fit(X, labels) for labels in (y, y[::-1]))
     scorer = metrics.get_scorer(name)
     assert scorer(good, X, y) > scorer(bad, X, y) or name == "scored_share"
     for labels in (y * 0, y * np.nan, np.where(y, y, np.nan)):

@@ -51,16 +51,17 @@ def write_video(
     rate = Fraction(_TICKS_PER_SECOND, int(np.median(steps))) if len(steps) else 25
     with writing(path, overwrite=overwrite) as scratch, av.open(f"file:{scratch}", "w") as video:
         stream: Any = video.add_stream("h264", rate, {"preset": "veryfast", "crf": "18"})
-        stream.codec_context.time_base = Fraction(1, _TICKS_PER_SECOND)
+        codec = stream.codec_context
+        codec.time_base = Fraction(1, _TICKS_PER_SECOND)
         for image, tick in zip(images, ticks - ticks[0], strict=True):
             pixels = read_image(image, color=True)
             height, width, _ = pixels.shape
             pixels = np.pad(pixels, [(0, height % 2), (0, width % 2), (0, 0)], mode="edge")
             frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
-            frame.pts, frame.time_base = int(tick), stream.codec_context.time_base
+            frame.pts, frame.time_base = int(tick), codec.time_base
             if tick == 0:
-                stream.width, stream.height = frame.width, frame.height
-            elif (frame.width, frame.height) != (stream.width, stream.height):
+                codec.width, codec.height = frame.width, frame.height
+            elif (frame.width, frame.height) != (codec.width, codec.height):
                 raise InputError("The images of a video must all have one size.")
             video.mux(stream.encode(frame))
         video.mux(stream.encode())

@@ -76,8 +76,9 @@ def _open(path: StrPath) -> Iterator[tuple[Any, Any]]:
         stream: Any = container.streams.best("video")
         if stream is None:
             raise FileError(path, "holds no video.")
-        check_pixel_count(stream.width, stream.height)
-        stream.thread_count = 1  # work is shared out by sequence, and threads hide decoding errors
+        codec = stream.codec_context
+        check_pixel_count(codec.width, codec.height)
+        codec.thread_count = 1  # work is shared out by sequence, and threads hide decoding errors
         yield container, stream
 
 

@@ -19,7 +19,7 @@ def write_video():
         path.parent.mkdir(parents=True, exist_ok=True)
         with av.open(f"file:{path}", "w", options=muxer) as container:
             stream = container.add_stream(codec, rate=25, options=settings.pop("options", None))
-            stream.height, stream.width = frames[0].shape[:2]
+            stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
             for name, value in ({"pix_fmt": "yuv420p"} | settings).items():
                 setattr(stream.codec_context, name, value)
             for number, pixels in enumerate(frames):

@@ -77,9 +77,10 @@ def test_large_fits_reach_the_optimum(columns, link, draw_ordinal):
 def test_the_penalty_is_on_the_mean_loss_and_standardised_columns(shape, draw_ordinal):
     X, y = draw_ordinal(*shape, n_levels=2)
     Z = stats.zscore(X)
-    reference = LogisticRegression(C=1 / (0.05 * len(X)), tol=1e-10).fit(Z, y)
+    scale = (0.05 * len(X)) ** -0.5  # turns scikit-learn's default penalty into ours
+    reference = LogisticRegression(tol=1e-10).fit(Z * scale, y)
     model = OrdinalCLM(alpha=0.05).fit(X, y)
-    assert_allclose(model.coef_ * X.std(axis=0), reference.coef_[0], atol=1e-5)
+    assert_allclose(model.coef_ * X.std(axis=0), reference.coef_[0] * scale, atol=1e-5)
 
 
 @pytest.mark.parametrize("link", DISTRIBUTIONS)

@@ -7,7 +7,7 @@ import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone, is_classifier
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
 
@@ -109,7 +109,7 @@ def test_all_outputs_come_from_one_distribution(estimator, study):
         (GPIntensityRegressor(), "length_scale", 0.01, 5),
         (GPOrdinalClassifier(signal_variance=10), "length_scale", 0.01, 5),
         (PerAU(Ridge()), "estimator__alpha", 1e6, 1),
-        (PerAU(LogisticRegression()), "estimator__C", 1e-6, 1),
+        (PerAU(RidgeClassifier()), "estimator__alpha", 1e6, 1),
     ],
     ids=repr,
 )

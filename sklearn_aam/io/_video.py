@@ -21,6 +21,10 @@ _PACKET_PER_FRAME = {
     *("h264", "hevc", "vp9", "av1", "libdav1d", "mpeg4", "mjpeg", "prores", "dnxhd", "dvvideo"),
     *("ffv1", "huffyuv", "utvideo", "png", "rawvideo"),
 }
+# Before version 19, PyAV refuses a video whose tags are not UTF-8, unless it is told not to.
+_LENIENT_TAGS: dict = (
+    {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
 _MPEG4_PLACEHOLDER_BYTES = 8  # a packet this short says "no change", and gives no frame
 _DECLARES_DURATION = ("matroska,webm", "flv", "mxf")  # containers without a count of frames
 _N_CHECKED = 4  # frames decoded to confirm what the packets say
@@ -71,7 +75,7 @@ def _open(path: StrPath) -> Iterator[tuple[Any, Any]]:
     # The protocol keeps FFmpeg from taking a name with a colon for an address.
     with (
         reading(path, "a video"),
-        av.open(f"file:{os.fspath(path)}", metadata_errors="ignore") as container,
+        av.open(f"file:{os.fspath(path)}", **_LENIENT_TAGS) as container,
     ):
         stream: Any = container.streams.best("video")
         if stream is None:

@@ -188,6 +188,7 @@ def test_a_garbled_index_never_drops_frames_in_silence(tmp_path, write_video):
 
 def test_a_tag_that_is_not_utf8_does_no_harm(tmp_path, write_video):
     path = write_video(tmp_path / "a.avi", 5)
-    assert b"Lavf" in (content := path.read_bytes())
+    content = path.read_bytes()
+    assert b"Lavf" in content
     path.write_bytes(content.replace(b"Lavf", b"L\xe4vf"))
-    assert len(read_frames(path)) == 5
+    assert len(io.read_frames(path)) == 5

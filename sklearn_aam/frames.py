@@ -161,6 +161,11 @@ def is_landmark_column(name: object) -> bool:
     return isinstance(name, str) and _LANDMARK_COLUMN.fullmatch(name) is not None
 
 
+def has_landmark_columns(names: Iterable[object]) -> bool:
+    """Tell whether any of a table's columns holds a landmark's coordinate."""
+    return any(map(is_landmark_column, names))
+
+
 def get_landmarks(X: pd.DataFrame, *, n_landmarks: int | None = None) -> np.ndarray:
     """Return the landmarks as (x, y) in an array of shape (n_frames, n_landmarks, 2).
 

@@ -80,7 +80,7 @@ class Cascade:
 
 
 @helper
-def _pose_of(shape: np.ndarray, base: np.ndarray) -> tuple[complex, complex]:
+def pose_of(shape: np.ndarray, base: np.ndarray) -> tuple[complex, complex]:
     """Return the pose nearest to one shape: `fit_similarity` for kernels."""
     a, t = 0j, 0j
     for i in range(len(base)):
@@ -215,7 +215,7 @@ def _run(
     match: np.ndarray,
     regions: np.ndarray,
 ) -> tuple[np.ndarray, float, np.ndarray]:
-    a, t = _pose_of(shape, base)
+    a, t = pose_of(shape, base)
     left, top, right, bottom = _extent(shape, 0.7 * abs(a))
     patch, origin, block = reduce_box(
         image, n_channels, left, top, right, bottom, abs(a) / stages[-1, 0] + 0.25
@@ -225,7 +225,7 @@ def _run(
     for stage in range(first, len(stages)):
         radius, cell = stages[stage, 0], stages[stage, 1]
         if stage == first or radius != stages[stage - 1, 0]:
-            turn, shift = _pose_of(points, base)
+            turn, shift = pose_of(points, base)
             a, t = a * turn, a * shift + t
             inverse = turn.conjugate() * (1 / (abs(turn) ** 2 + 1e-12))
             points = _move(points, inverse, -shift * inverse)

@@ -15,6 +15,7 @@ from ..geometry.mesh import Mesh
 from ..geometry.procrustes import to_complex, to_points
 from ..geometry.sampling import bounding_box, crop
 from .appearance import normalize_texture
+from .cascade import pose_of
 from .examples import Examples
 from .shape import ShapeModel
 from .subspace import Subspace
@@ -107,8 +108,8 @@ class LucasKanade:
         step = parameters @ self.basis  # x and y of each point, in the mesh
         along = (self.slopes @ points).view(complex).ravel() * step  # the same, in the image
         moved = points.view(complex).ravel() - along[::2] - along[1::2]
-        modes = self.shape.modes
-        inside = _constrain(moved, self.shape.base, modes.mean, modes.components, modes.variances)
+        base, modes = self.shape.base.view(complex).ravel(), self.shape.modes
+        inside = _constrain(moved, base, modes.mean, modes.components, modes.variances)
         return inside, float(parameters @ parameters / len(points)) ** 0.5
 
 
@@ -117,10 +118,7 @@ def _constrain(
     points: np.ndarray, base: np.ndarray, mean: np.ndarray, modes: np.ndarray, variances: np.ndarray
 ) -> np.ndarray:
     """Return the shape nearest to complex points that is within three standard deviations."""
-    n_points, a, t = len(points), 0j, 0j
-    for i in range(n_points):
-        a, t = a + points[i] * complex(base[i, 0], -base[i, 1]), t + points[i]
-    a, t = a * (1 / n_points), t * (1 / n_points)
+    n_points, (a, t) = len(points), pose_of(points, base)
     offsets, inside = np.empty(2 * n_points), np.empty(2 * n_points)
     for i in range(n_points):
         aligned = (points[i] - t) * a.conjugate() * (1 / (a.real**2 + a.imag**2 + 1e-12))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..exceptions import FileError
 from ..facs.notation import Code, check_aus, codes_to_labels
-from ..frames import is_landmark_column, is_video, with_landmarks
+from ..frames import has_landmark_columns, is_landmark_column, is_video, with_landmarks
 from ..io.files import reading
 from ..io.records import Records, get_shapes
 from ..io.sheets import reject_cells
@@ -62,7 +62,7 @@ class Join:
         levels = _codes.get_levels(path, table)
         # A score beside columns of levels only repeats them.
         actions = _codes.get_actions(path, table[[]] if levels.shape[1] else table)
-        has_shapes = any(map(is_landmark_column, table))
+        has_shapes = has_landmark_columns(table)
         is_coded = bool(levels.shape[1]) or any(codes is not None for codes in actions)
         sources, targets = self._locate(file, records, is_coded or has_shapes, is_coded)
         for column in table.columns.difference(["image", "facs", "au", "intensity"], sort=False):

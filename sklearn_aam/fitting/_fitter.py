@@ -167,7 +167,7 @@ class AAMFitter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
     ) -> list[tuple[np.ndarray, Callable, tuple]]:
         """Split the table into tasks: row positions, the function that fits them, its arguments."""
         boxes, keyframes = frames.get_boxes(X), np.full((len(X), 1, 2), np.nan)
-        if self.annotations == "keep" and any(map(frames.is_landmark_column, X.columns)):
+        if self.annotations == "keep" and frames.has_landmark_columns(X.columns):
             keyframes = frames.get_landmarks(X, n_landmarks=self.n_landmarks_)
         sequences = frames.split_sequences(X)
         stills = np.array([rows[0] for rows in sequences if len(rows) == 1], int)

@@ -8,7 +8,7 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from ..frames import get_landmarks, is_landmark_column, split_sequences
+from ..frames import get_landmarks, has_landmark_columns, split_sequences
 from ..geometry.procrustes import align
 from ._fitter import AAMFitter
 
@@ -17,7 +17,8 @@ def suggest_frames(fitter: AAMFitter, X: pd.DataFrame, n_frames: int = 10) -> pd
     """Return the frames whose annotation should improve a fitter most.
 
     Frames are picked one by one for being badly fitted, and unlike the annotated frames and the
-    earlier picks. Of frames that failed, at most a quarter are suggested, one from each gap.
+    earlier picks. Up to a quarter of the picks are failed frames, one from each gap; more only if
+    too few others are left.
 
     Parameters
     ----------
@@ -37,7 +38,7 @@ def suggest_frames(fitter: AAMFitter, X: pd.DataFrame, n_frames: int = 10) -> pd
     check_scalar(n_frames, "n_frames", Integral, min_val=1)
     fitted = fitter.transform(X)
     is_done = np.zeros(len(X), bool)
-    if any(map(is_landmark_column, X.columns)):
+    if has_landmark_columns(X.columns):
         is_done = ~np.isnan(get_landmarks(X)[:, 0, 0])
     is_ok = fitted["fit_ok"].to_numpy()
     gaps = [row for row in _middles_of_gaps(X, is_ok) if not is_done[row]]

@@ -97,9 +97,12 @@ class Tracker:
             self._steadier.reset()
         if start is not None:
             fit = self._model.fit_still(image, start)
-            if fit and fit.score >= PASSING_SCORE and not self._admit(image, fit):
-                self._person = Person(self._model.nuisances)  # the box chooses someone else
-            return self._accept(fit) if fit and self._admit(image, fit) else self._fail(fit)
+            if fit is None or fit.score < PASSING_SCORE:
+                return self._fail(fit)
+            if not self._admit(image, fit):  # the box chooses someone else
+                self._person = Person(self._model.nuisances)
+                self._admit(image, fit)
+            return self._accept(fit)
         fit, allowance = None, _SKIP_ALLOWANCE * n_skipped
         if self._shape is not None:
             fit = self._model.follow(image, self._shape, is_close=n_skipped == 0)

@@ -16,7 +16,7 @@ from ..frames import (
     get_flags,
     get_landmarks,
     get_numbers,
-    is_landmark_column,
+    has_landmark_columns,
     landmark_columns,
     split_sequences,
 )
@@ -134,7 +134,7 @@ def write_openface(
 
 def _get_openface_estimates(results: pd.DataFrame) -> pd.DataFrame:
     columns = {}
-    if any(map(is_landmark_column, results)):
+    if has_landmark_columns(results):
         shapes = get_landmarks(results)
         flat = shapes.transpose(2, 1, 0).reshape(-1, len(shapes))
         columns = dict(zip(landmark_columns(shapes.shape[1]), flat, strict=True))

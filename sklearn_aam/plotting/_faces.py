@@ -13,7 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..exceptions import InputError
 from ..features import CanonicalAppearance, CanonicalAppearanceDCT, CombinedAAMParams
-from ..frames import check_frames, get_landmarks, get_sources, is_landmark_column
+from ..frames import (
+    check_frames,
+    get_landmarks,
+    get_sources,
+    has_landmark_columns,
+)
 from ..io import iter_images
 from ._common import BLUE, MARKS, get_axes
 
@@ -60,7 +65,7 @@ def plot_landmarks(
     row = _as_table(frame)
     has_image = "image" in row
     shape = np.full((1, 2), np.nan)
-    if not has_image or any(map(is_landmark_column, row)):
+    if not has_image or has_landmark_columns(row):
         shape = get_landmarks(row)[0]
     pixels = next(iter_images(get_sources(row), color=True))[1] if has_image else None
     color = (MARKS if has_image else BLUE) if color is None else color

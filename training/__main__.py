@@ -91,12 +91,13 @@ class Recipe:
 
     def train_aus(self) -> AUNetwork:
         (faces, meshes), run = self.stages.run("faces", self.gather_faces), self.stages.run
-        base = aligning.make_base(faces)
-        net = run("transformer", teacher.train_transformer, self._start("dino"), faces, base)
+        base, tune = aligning.make_base(faces), teacher.train_transformer
+        dino = run("transformer", tune, self._start("dino"), faces, base)
         by_mesh = run("mesh_scores", teacher.score_meshes, self._start("mesh"), faces, meshes)
-        by_picture = run("picture_scores", teacher.score_pictures, net, faces, base, by_mesh)
+        by_picture = run("picture_scores", teacher.score_pictures, dino, faces, base, by_mesh)
         taught = teacher.blend([by_picture, by_mesh], faces)
         net = run("reader", train_reader, self._start("reader"), faces, base, taught)
+        dino = run("transformer_again", tune, self._start("dino again"), faces, base, dino)
         net = run("reader_again", train_reader, self._start("hard"), faces, base, taught, net)
         return run("calibration", calibrate, net.export(), make_reader_halves(base), faces)
 

@@ -31,7 +31,7 @@ _GRID = SamplingGrid(  # half a face, which teaches nearly as much as a whole on
     0.017,
     2.0,
 )
-_N_REAL, _N_SYNTHETIC = 35, 5  # faces in a batch
+_LID_SHARES = {"warped": 0.4, "pained": 0.15, "shut": 0.2, "squeezed": 0.1, "lowered": 0.15}
 _N_UNCODED = 4_000  # photographs that the transformer scores beside the coded ones
 
 
@@ -88,9 +88,15 @@ class Perceptron(nn.Sequential):
         return [torch.optim.AdamW(self.parameters(), 2e-3 * rate, weight_decay=0.2, fused=True)]
 
 
-def train_transformer(trainer: Trainer, faces: Faces, base: np.ndarray) -> Transformer:
-    rng, net, viewer = trainer.rng, Transformer(), Viewer(faces, trainer.rng)
-    pools = [(favour_rare(faces), _N_REAL), (viewer.draw_rows({"warped": 0.1}), _N_SYNTHETIC)]
+def train_transformer(
+    trainer: Trainer, faces: Faces, base: np.ndarray, start: Transformer | None = None
+) -> Transformer:
+    """Tune DINOv2 on the codes. A second round, from `start`, sees more lids."""
+    rng, net, viewer = trainer.rng, start or Transformer(), Viewer(faces, trainer.rng)
+    pools = [
+        (favour_rare(faces), 70 if start else 35),  # faces in a batch
+        (viewer.draw_rows(_LID_SHARES), 10) if start else (viewer.draw_rows({"warped": 0.1}), 5),
+    ]
 
     def losses() -> dict[str, torch.Tensor]:
         rows = np.concatenate([rng.choice(*pool) for pool in pools])
@@ -101,7 +107,10 @@ def train_transformer(trainer: Trainer, faces: Faces, base: np.ndarray) -> Trans
         scores = net(_GRID.standardize(seen.pictures[:, 0]))
         return {"levels": ordinal_loss(scores, find_above(levels))}
 
-    trainer.minimise("transformer", net, losses, 800)
+    if start is None:
+        trainer.minimise("transformer", net, losses, 800)
+    else:
+        trainer.minimise("transformer_again", net, losses, 800, 0.8)
     return net
 
 

@@ -17,7 +17,7 @@ from sklearn_aam.palsy._assessment import complete_visits
 from sklearn_aam.palsy._corrections import identify
 from sklearn_aam.palsy._movements import measure_visits
 from sklearn_aam.palsy._readings import load_norms
-from sklearn_aam.palsy._tracking import Track
+from sklearn_aam.palsy._tracking import ON_PAGE, Track
 from sklearn_aam.schemes import get_scheme
 
 PIXELS_A_MM, BLANK = 2, np.full((400, 400), 128, np.uint8)
@@ -183,7 +183,19 @@ def test_a_smile_that_is_made_while_turned_is_not_measured(yaw, note):
     track = Track.of(with_landmarks(clip, np.array([draw()] * 36 + [draw(corners=(9, 9))] * 4)))
     table = complete_visits(tabulate({"rest": draw(), "smile": draw()}))
     _, files = measure_visits(table, [track.take([0]), track], load_norms()["turn_slopes"])
-    assert (files["note"][1], files["measured"][1]) == (note, not note)
+    assert (files["note"][1].partition(",")[0], files["measured"][1]) == (note, not note)
+
+
+@pytest.mark.parametrize(
+    ("yaw", "source", "is_measured"),
+    [(22, "", False), (22, "a.txt", False), (22, ON_PAGE, True), (40, ON_PAGE, False)],
+)
+def test_a_turned_face_is_shown_and_counts_once_it_is_checked(yaw, source, is_measured):
+    track = Track.of(table := tabulate({"rest": draw()}, head_yaw=yaw))._replace(corrected=source)
+    measures, files = measure_visits(complete_visits(table), [track], load_norms()["turn_slopes"])
+    assert files["measured"].item() == measures["left"].notna().any() == is_measured
+    assert f"turned by {yaw} degrees" in files["note"].item()
+    np.testing.assert_allclose(files["landmarks"].item(), draw())
 
 
 def test_change_is_told_in_words_between_visits_in_a_known_order(tmp_path):
@@ -262,6 +274,13 @@ def browser():
         yield driver.chromium.launch(executable_path=path)
 
 
+def save_corrections(page, folder):
+    page.click("#close")
+    with page.expect_download() as saving:
+        page.click("#save")
+    saving.value.save_as(folder / saving.value.suggested_filename)
+
+
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_a_point_that_is_dragged_changes_the_next_report(browser, clinic, mirrored):
     before = palsy.assess_visits(clinic, mirrored=mirrored)
@@ -278,14 +297,32 @@ def test_a_point_that_is_dragged_changes_the_next_report(browser, clinic, mirror
     page.mouse.move(x, level, steps=3)
     page.mouse.up()
     page.check("[name=hidden][value=brows]")
-    page.click("#close")
-    with page.expect_download() as saving:
-        page.click("#save")
-    saving.value.save_as(clinic / saving.value.suggested_filename)
+    save_corrections(page, clinic)
     findings, _, files = palsy.assess_visits(clinic, mirrored=mirrored)
     assert before.findings["weak_side"].item() == ("left" if mirrored else "right")
     assert findings[["brows", "mouth"]].iloc[0].tolist() == ["not measured", "even at rest"]
     np.testing.assert_allclose(files["landmarks"].item()[48], draw()[48], atol=0.5)
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_two_clicks_place_a_face_where_none_is_found(browser, clinic, mirrored):
+    (clinic / "P01/rest.txt").unlink()
+    before = palsy.assess_visits(clinic, mirrored=mirrored)
+    palsy.write_report(before, report := clinic.parent / "report.html", photographs=True)
+    page = browser.new_page()
+    page.goto(report.as_uri())
+    assert "not measured: no face" in page.inner_text("figcaption")
+    page.click("figure button")
+    box = page.locator("dialog image").bounding_box()
+    for across in 0.25, 0.75:
+        page.mouse.click(box["x"] + across * box["width"], box["y"] + 0.3 * box["height"])
+    assert "typical, even face" in page.inner_text("#advice")
+    save_corrections(page, clinic)
+    files = palsy.assess_visits(clinic, mirrored=mirrored).files
+    assert (files["measured"].item(), files["note"].item()) == (True, "")
+    points = files["landmarks"].item()
+    np.testing.assert_allclose(points[[36, 45]], [[100, 120], [300, 120]], atol=2)
+    assert points[8, 1] > 250  # the chin is below the eyes
 
 
 def test_six_tasks_and_five_visits_fit_a4_and_one_patient_prints_alone(browser, tmp_path):

@@ -141,7 +141,7 @@ def _find_thresholds(healthy: pd.DataFrame) -> dict[str, float]:
 
     Some tasks have too few pictures to show their tail, so it has the shape of all tasks together.
     """
-    evidence = weigh_pictures(healthy).xs(False, level="is_movement").dropna(how="all")
+    evidence = weigh_pictures(healthy)["own"].dropna().unstack()
     totals = pd.Series(abs(combine_regions(evidence.to_numpy())), evidence.index)
     usual = totals.groupby("task").quantile(0.9)
     shares = totals / totals.groupby("task").transform("quantile", 0.9)

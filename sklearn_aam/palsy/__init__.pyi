@@ -1,10 +1,10 @@
 from ._assessment import Assessment as Assessment
 from ._assessment import assess_visits as assess_visits
-from ._measures import measure_sides as measure_sides
 from ._places import MEASURES as MEASURES
 from ._report import describe_finding as describe_finding
 from ._report import write_report as write_report
 from ._summaries import compare_visits as compare_visits
 from ._summaries import find_weak_side as find_weak_side
+from ._summaries import measure_sides as measure_sides
 from ._summaries import summarize_sides as summarize_sides
 from ._visits import read_visits as read_visits

@@ -38,9 +38,9 @@ class Assessment(NamedTuple):
         each value is `outside_right`, `outside_left` or `outside_difference`.
     files : DataFrame
         A row a file, with whether it was `measured`, a `note` of any trouble, the `frame`,
-        `landmarks` and `irises` that show its task, and where they were `corrected`, if they were.
-        `eye_distance_mm` is the visit's, and `scale` says whether it is "given", from the "iris" or
-        "typical".
+        `landmarks` and `irises` that show its task (NaN without a face), and where they were
+        `corrected`, if they were. `eye_distance_mm` is the visit's, and `scale` says whether it is
+        "given", from the "iris" or "typical".
     """
 
     findings: pd.DataFrame

@@ -26,8 +26,8 @@ _CONVENTIONS = [["%d %m %Y", "%d %m %y"], ["%m %d %Y", "%m %d %y"], ["%y %m %d"]
 
 
 def list_calendars(names: Iterable[str]) -> list[dict[str, datetime]]:
-    """Return the dates among some names, by each convention that reads as many as any does."""
-    names = set(names)
+    """Return the dates in some names, by each convention that reads as many as any does."""
+    names = {part for name in names for part in [name, *(m[0] for m in VISIT.finditer(name))]}
     calendars = [
         {name: date for name in names for date in _parse_date(name, _PLAIN_DATES + formats)}
         for formats in _CONVENTIONS
@@ -50,8 +50,7 @@ def sort_visits(names: list[str], calendars: list[dict[str, datetime]]) -> list[
 
 def are_dates(names: set[str]) -> bool:
     """Tell whether every name is a date, or holds one."""
-    parts = [match[0] for name in names for match in VISIT.finditer(name)]
-    calendar = list_calendars([*names, *parts])[0]
+    calendar = list_calendars(names)[0]
     return all(_place(name, calendar)[0] == "date" for name in names)
 
 

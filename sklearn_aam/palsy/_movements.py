@@ -11,15 +11,16 @@ from ..facs import SIDES
 from ..frames import REGIONS, is_video
 from ._places import MEASURES, average, measure, remove_turn, subtract_rest
 from ._readings import EXERCISES, TYPICAL_EYE_DISTANCE_MM, VISIT
-from ._tracking import AUS, Track
+from ._tracking import AUS, ON_PAGE, Track
 
 MAX_TURN = 15  # degrees
+_MAX_CHECKED_TURN = 30  # once a clinician has checked the points on the page
 IRIS_MM = 11.77  # as in Emotrics
 EYE_DISTANCES_MM = (40, 130)  # from a newborn's to past the largest adult's
 _PEAK_SHARE = 0.05  # a video's greatest movement is a mean over frames, so that jitter cancels
 _LOST_SHARE, _LOST_MM = 0.4, 1.5  # of a movement; if more is made while turned, it is not measured
 _NOTED_SHARE = 0.2  # of a video's frames; the page says so if more are left out
-_TURNED = "the head is turned by {:.0f} degrees"
+_NOT_SHOWN = {"frame": np.nan, "landmarks": None, "irises": None, "hidden": None}
 _COLUMNS = [*VISIT, "task", "measure", "unit", *SIDES, "difference"]
 
 
@@ -27,9 +28,9 @@ class _Attempt(NamedTuple):
     """What one file shows of its task."""
 
     values: np.ndarray  # (2, n_readings)
-    effort: float
-    rows: np.ndarray  # the frames that were used; none if it was not measured
-    note: str
+    rank: tuple[bool, bool, float]  # whether it is measured, whether corrected, and its effort
+    rest: np.ndarray  # its usual places, which serve as the face at rest
+    about: dict[str, Any]  # its row of an `Assessment`'s `files`
 
 
 def measure_visits(
@@ -43,29 +44,20 @@ def measure_visits(
         if len({files[n].image if is_video(files[n].image) else n for n in resting}) > 1:
             reason = "its visit has several pictures at rest, maybe of two people; keep one"
             own = dict.fromkeys(own, Track.empty(reason))
-        seen = {n: remove_turn(t.find_places(), t.yaw, turn_slopes) for n, t in own.items()}
-        places = {n: seen[n][:, ::-1] if files[n].mirrored else seen[n] for n in numbers}
         scale, source = _find_scale(files[numbers[0]].eye_distance_mm, list(own.values()))
-        rest = np.full(places[numbers[0]].shape[1:], np.nan)
-        for task, exercise in EXERCISES.items():
-            tries = {
-                n: _read_task(files[n], own[n], places[n], rest, scale)
-                for n in numbers
-                if files[n].task == task
-            }
-            if not tries:
-                continue
-            ranks = {
-                n: (len(a.rows) > 0, own[n].corrected > "", a.effort) for n, a in tries.items()
-            }
-            best = max(ranks, key=ranks.__getitem__)
-            if task == "rest":
-                rest = average(places[best][tries[best].rows], np.nanmedian)
-            for reading, right, left in zip(exercise.readings, *tries[best].values, strict=True):
+        rest = None
+        for task in sorted({files[n].task for n in numbers}, key=list(EXERCISES).index):
+            takes = [n for n in numbers if files[n].task == task]
+            tries = {n: _read_task(files[n], own[n], turn_slopes, rest, scale) for n in takes}
+            best = max(tries.values(), key=lambda attempt: attempt.rank)
+            rest = best.rest if task == "rest" else rest
+            for reading, right, left in zip(EXERCISES[task].readings, *best.values, strict=True):
                 records.append((*key, task, reading.name, reading.unit, right, left, left - right))
             for n, attempt in tries.items():
-                about[n] = _describe(own[n], attempt, is_shown=n == best)
-                about[n] |= {"eye_distance_mm": scale, "scale": source}
+                about[n] = attempt.about | {"eye_distance_mm": scale, "scale": source}
+                if attempt is not best:
+                    note = about[n]["note"] or "it is left out for another file of its task"
+                    about[n] |= _NOT_SHOWN | {"note": note}
     described = pd.DataFrame([about[n] for n in range(len(files))])
     return pd.DataFrame(records, columns=_COLUMNS), visits.assign(**described)
 
@@ -95,12 +87,12 @@ def _measure_by_iris(track: Track) -> np.ndarray:
 
 
 def _read_task(
-    file: Any, track: Track, places: np.ndarray, rest: np.ndarray, scale: float
+    file: Any, track: Track, turn_slopes: ArrayLike, rest: np.ndarray | None, scale: float
 ) -> _Attempt:
-    region, _, readings = EXERCISES[file.task]
-    levels = track.levels[:, ::-1] if file.mirrored else track.levels
-    own = np.concatenate([measure(places, scale), levels], axis=-1)
-    moved = measure(subtract_rest(places, rest), scale)
+    (region, _, readings), sides = EXERCISES[file.task], [1, 0] if file.mirrored else [0, 1]
+    places = remove_turn(track.find_places(), track.yaw, turn_slopes)[:, sides]
+    own = np.concatenate([measure(places, scale), track.levels[:, sides]], axis=-1)
+    moved = measure(subtract_rest(places, np.nan * places if rest is None else rest), scale)
     columns = [[*MEASURES, *AUS].index(reading.source) for reading in readings]
     signs = np.array([reading.sign for reading in readings])
     values = own[..., columns]
@@ -109,45 +101,49 @@ def _read_task(
     if np.isnan(movement).all():  # without a face at rest, the peak is still where it is furthest
         movement = readings[0].sign * own[..., columns[0]]
         still = np.fmin.reduce(movement.max(axis=1), initial=np.nan)
-    rows, note = _choose_frames(track, movement - still, region)
+    rows = _choose_frames(track, movement - still, region)
+    turn = np.fmax.reduce(abs(track.yaw[rows]), initial=np.nan)
+    is_measured = turn <= (_MAX_CHECKED_TURN if track.corrected == ON_PAGE else MAX_TURN)
+    about = _show(track, rows[len(rows) // 2]) if len(rows) else _NOT_SHOWN
+    note = _note_trouble(track, movement, rows, turn)
+    about = {"measured": is_measured, "note": note, "corrected": track.corrected} | about
+    rows = rows if is_measured else rows[:0]
     mean = average(values[rows], np.nanmean if region else np.nanmedian)
     effort = np.nan_to_num(average(movement[rows], np.nanmean).max(), nan=-np.inf)
-    return _Attempt(mean, effort, rows, "; ".join(filter(None, [track.note, note])))
+    rank = is_measured, bool(track.corrected), effort
+    return _Attempt(mean, rank, average(places[rows], np.nanmedian), about)
 
 
-def _choose_frames(
-    track: Track, movement: np.ndarray, region: str | None
-) -> tuple[np.ndarray, str]:
-    """Return the frames that show a task, and what kept any others from it."""
+def _choose_frames(track: Track, movement: np.ndarray, region: str | None) -> np.ndarray:
+    """Return the frames that show a task. They are turned only if no frontal ones show it."""
     turn, is_seen = abs(track.yaw), ~np.isnan(movement).any(axis=1)
-    rows = np.flatnonzero(turn <= MAX_TURN)
-    if not len(rows):
-        least = np.fmin.reduce(turn, initial=np.nan)
-        return rows, _TURNED.format(least) if least > 0 else "no face is seen" * bool(len(turn))
+    is_frontal = turn <= MAX_TURN
+    rows = np.flatnonzero(is_frontal) if is_frontal.any() else np.arange(len(turn))
     if region != "eyes" and (track.blinks[rows] != 1).any():  # a blink would pass for synkinesis
         rows = rows[track.blinks[rows] != 1]
-    if region and is_seen[rows].any():
-        pools = rows[is_seen[rows]], np.flatnonzero(is_seen)
-        rows, top = (pool[find_peak(movement[pool])] for pool in pools)
-        usable, most = (movement[peak].max(axis=1).mean() for peak in (rows, top))
-        if turn[top].max() > MAX_TURN and most - usable > max(_LOST_SHARE * most, _LOST_MM):
-            return rows[:0], _TURNED.format(turn[top].max())
-    if len(hidden := np.compress(track.hidden[rows].mean(axis=0) > 0.5, REGIONS)):
-        return rows, f"the {' and '.join(hidden)} cannot be seen"
-    lost = 1 - np.mean((turn <= MAX_TURN) & is_seen)
-    note = f"the face is turned, covered or lost in {lost:.0%} of the frames"
-    return rows, note if lost > _NOTED_SHARE else ""
+    if not (region and is_seen[rows].any()):
+        return rows
+    pools = rows[is_seen[rows]], np.flatnonzero(is_seen)
+    rows, top = (pool[find_peak(movement[pool])] for pool in pools)
+    usable, most = (movement[peak].max(axis=1).mean() for peak in (rows, top))
+    is_lost = most - usable > max(_LOST_SHARE * most, _LOST_MM)
+    return top if is_lost and not is_frontal[top].all() else rows
 
 
-def _describe(track: Track, attempt: _Attempt, *, is_shown: bool) -> dict[str, Any]:
-    about = {"measured": len(attempt.rows) > 0, "note": attempt.note, "corrected": track.corrected}
-    if not (is_shown and len(attempt.rows)):
-        about["note"] = attempt.note or "it is left out for another file of its task"
-        return about | {"frame": np.nan, "landmarks": None, "irises": None, "hidden": None}
-    row = attempt.rows[len(attempt.rows) // 2]
-    return about | {
-        "frame": track.frames[row],
-        "landmarks": track.shapes[row],
-        "irises": track.irises[row],
-        "hidden": np.compress(track.hidden[row], REGIONS).tolist(),
-    }
+def _note_trouble(track: Track, movement: np.ndarray, rows: np.ndarray, turn: float) -> str:
+    if np.isnan(turn):
+        return track.note or "no face"
+    lost, note = np.mean((abs(track.yaw) > MAX_TURN) | np.isnan(movement).any(axis=1)), ""
+    if turn > MAX_TURN:
+        note = f"the head is turned by {np.ceil(turn):.0f} degrees, which can imitate a palsy"
+    elif len(hidden := np.compress(track.hidden[rows].mean(axis=0) > 0.5, REGIONS)):
+        note = f"the {' and '.join(hidden)} cannot be seen"
+    elif lost > _NOTED_SHARE:
+        note = f"the face is turned, covered or lost in {lost:.0%} of the frames"
+    return "; ".join(filter(None, [track.note, note]))
+
+
+def _show(track: Track, row: int) -> dict[str, Any]:
+    hidden = np.compress(track.hidden[row], REGIONS).tolist()
+    parts = track.frames[row], track.shapes[row], track.irises[row], hidden
+    return dict(zip(_NOT_SHOWN, parts, strict=True))

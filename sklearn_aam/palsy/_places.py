@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .._geometry.procrustes import to_complex
+from .._aam.pose import find_axes, head_pose
+from .._geometry.procrustes import to_complex, to_points
 from ..facs import SIDES
 from ..frames import REGIONS, get_hidden, get_landmarks, get_numbers, reject_rows
 from ..schemes import Scheme, check_scheme, convert_landmarks, get_scheme
@@ -37,7 +38,7 @@ _HEIGHTS = [_BROW_Y, _CORNER_Y, _UPPER_LIP_Y, _LOWER_LIP_Y, _LIP_MIDDLE_Y, _NOSE
 TURNING = [_BROW_Y, _CORNER_Y, _UPPER_LIP_Y, _LOWER_LIP_Y, _CORNER_X]  # a turn makes these uneven
 # A small nod of the head shifts what stands before the eyes, in proportion to its depth.
 _BROW_DEPTH, _CORNER_DEPTH, _EAR_DEPTH = 0.4, 0.5, -2  # in depths of the nose's bridge
-_MIN_GAP_FOR_IRIS = 0.03  # of the distance between the outer eye corners
+_MIN_GAP_FOR_IRIS, _USUAL_CORNER_X = 0.03, 0.3  # of the distance between the outer eye corners
 
 
 def get_irises(X: pd.DataFrame) -> np.ndarray:
@@ -64,7 +65,18 @@ def get_places(X: pd.DataFrame) -> np.ndarray:
     return find_places(shapes, get_irises(X), get_hidden(X))
 
 
-def align_on_eyes(points: np.ndarray, scheme: Scheme) -> np.ndarray:
+def estimate_yaw(shapes: np.ndarray) -> np.ndarray:
+    """Return the head's turn in degrees, from landmarks alone."""
+    scheme = check_scheme(shapes)
+    points = _align_on_eyes(to_complex(shapes), scheme)
+    if not len(found := points[~np.isnan(points[:, 0])]):
+        return np.full(len(shapes), np.nan)
+    mean = found.mean(axis=0)
+    frontal = (mean - mean[scheme.mirror].conj()) / 2
+    return head_pose(to_points(points), find_axes(to_points(frontal), scheme))[:, 1]
+
+
+def _align_on_eyes(points: np.ndarray, scheme: Scheme) -> np.ndarray:
     """Return complex points with the eye line as the real axis, in eye-corner units."""
     eyes = [scheme.regions[f"{side}_eye"] for side in SIDES]
     right, left = (points[:, eye[[0, len(eye) // 2]]] for eye in eyes)
@@ -77,7 +89,7 @@ def align_on_eyes(points: np.ndarray, scheme: Scheme) -> np.ndarray:
 def find_places(shapes: np.ndarray, irises: np.ndarray, hidden: np.ndarray) -> np.ndarray:
     """Return the places, in distances between the outer eye corners; NaN where failed or hidden."""
     scheme = get_scheme(shapes.shape[1])
-    points = align_on_eyes(np.hstack([to_complex(shapes), irises[..., :2] @ [1, 1j]]), scheme)
+    points = _align_on_eyes(np.hstack([to_complex(shapes), irises[..., :2] @ [1, 1j]]), scheme)
     halves = np.stack([-points[:, np.r_[scheme.mirror, -1, -2]], points.conj()], axis=1)
     parts = {name: halves[..., own] for name, own in scheme.regions.items()}
     eye, nose, iris = parts["left_eye"], parts["nose"], halves[..., -1]
@@ -117,8 +129,10 @@ def find_places(shapes: np.ndarray, irises: np.ndarray, hidden: np.ndarray) -> n
 def describe_turn(places: np.ndarray) -> np.ndarray:
     """Return signs of the head's pose that a palsy hardly moves. A frontal, even face has none."""
     signs = places[..., _NOSE_X:] - places[..., _NOSE_X:].mean(axis=-2, keepdims=True)
-    shear = (signs[..., [0]] - signs[..., [1]]) * places[..., [_NOSE_Y]]  # of a turn with a nod
-    return np.concatenate([signs, shear], axis=-1)
+    # A turn does more with a nod, and with a narrow mouth, whose corners stand further forward.
+    width = np.nan_to_num(places[..., [_CORNER_X]].mean(axis=-2, keepdims=True) - _USUAL_CORNER_X)
+    turn = signs[..., [0]] - signs[..., [1]]
+    return np.concatenate([signs, turn * places[..., [_NOSE_Y]], turn * width], axis=-1)
 
 
 def remove_turn(places: np.ndarray, yaw: np.ndarray, slopes: ArrayLike) -> np.ndarray:
@@ -127,6 +141,8 @@ def remove_turn(places: np.ndarray, yaw: np.ndarray, slopes: ArrayLike) -> np.nd
     frontal[..., TURNING] -= describe_turn(places) @ np.asarray(slopes)
     # A turn shortens the distance between the eyes, which is the unit.
     frontal[..., _HEIGHTS] *= np.cos(np.radians(np.nan_to_num(yaw)))[:, None, None]
+    x, y = frontal[..., _CORNER_X], frontal[..., _CORNER_Y] - frontal[..., _LIP_MIDDLE_Y]
+    frontal[..., _EXCURSION], frontal[..., _ANGLE] = _find_reach(x, y)
     return frontal
 
 

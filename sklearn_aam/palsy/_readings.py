@@ -49,12 +49,13 @@ class Exercise(NamedTuple):
 
 
 # Only what points the same way in most patients has weight. A weak eye may be wider or narrower at
-# rest, a healthy brow sinks in a snarl, and a pucker can push the lips to either side.
-_BROW = Reading("brow height", "brow_height", weight=0.5)
+# rest, a healthy brow sinks in a snarl or as the eyes shut, and a pucker can push the lips to
+# either side.
+_BROW = Reading("brow height", "brow_height", weight=0.7)
 _CORNER = Reading("mouth corner height", "mouth_corner_height", weight=1)
 _PULL = Reading("corner to midline", "mouth_corner_offset", weight=0.5)
 _IDLE_MOUTH = _CORNER._replace(weight=0.7), _PULL._replace(weight=0.3)  # synkinesis can reverse it
-_UPPER_LIP = Reading("upper lip height", "upper_lip_height")
+_UPPER_LIP = Reading("upper lip height", "upper_lip_height", weight=0.3)
 _LOWER_LIP = Reading("lower lip height", "lower_lip_height")
 _TEETH = Reading("dental show", "dental_show", weight=0.2)
 _EXCURSION = Reading("commissure excursion", "mouth_corner_excursion")
@@ -65,7 +66,7 @@ _MOUTH_SYNKINESIS = Reading(
 )
 LID_GAP = Reading("lid gap", "eye_opening", weight=-1, verb="lid gap is")
 _CLOSURE = (
-    Reading("lid movement", "eye_opening", -1, 1, "lid moves"),
+    Reading("lid movement", "eye_opening", -1, 0.3, "lid moves"),  # it mostly repeats the gap
     LID_GAP,
     Reading("AU43", "AU43", weight=0.3),
     *_IDLE_MOUTH,
@@ -80,7 +81,7 @@ EXERCISES = {
             Reading("eye opening", "eye_opening"),
             Reading("margin-reflex distance 1", "margin_reflex_1"),
             Reading("margin-reflex distance 2", "margin_reflex_2"),
-            *(_CORNER, _PULL, _EXCURSION, _ANGLE),
+            *(_CORNER, _PULL, _EXCURSION, _ANGLE, _UPPER_LIP),
         ),
     ),
     "brow raise": Exercise(
@@ -101,11 +102,11 @@ EXERCISES = {
         "mouth",
         1,
         (
-            Reading("corner rise", "mouth_corner_height", 1, 0.7, "mouth corner rises"),
-            Reading("corner excursion", "mouth_corner_excursion", 1, 0.3),
+            Reading("corner rise", "mouth_corner_height", 1, 1, "mouth corner rises"),
+            Reading("corner excursion", "mouth_corner_excursion", 1, 0.4),
             Reading("angle gained", "smile_angle", 1),
-            *(_CORNER, _PULL, _EXCURSION, _ANGLE, _TEETH, _LOWER_LIP),
-            Reading("AU12", "AU12", weight=0.35),
+            *(_CORNER, _PULL, _EXCURSION, _ANGLE, _TEETH, _UPPER_LIP, _LOWER_LIP),
+            Reading("AU12", "AU12", weight=0.5),
             _BROW._replace(weight=0.3),
             _EYE_SYNKINESIS,
         ),
@@ -125,8 +126,7 @@ EXERCISES = {
         0.4,  # many healthy people snarl on one side
         (
             Reading("upper lip rise", "upper_lip_height", 1, 1, "upper lip rises"),
-            _UPPER_LIP._replace(weight=0.7),
-            _CORNER,
+            *(_UPPER_LIP._replace(weight=0.7), _CORNER, _PULL),
             Reading("AU09", "AU09"),
             Reading("AU10", "AU10"),
         ),

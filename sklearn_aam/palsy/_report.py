@@ -17,11 +17,13 @@ from ..frames import REGIONS, get_flags, get_sources
 from ..io import iter_images
 from ..io._cells import to_text
 from ..io.files import StrPath, writing
+from ..pipelines import load_starter
 from ..targets import au_number
 from ._assessment import Assessment
 from ._changes import describe_changes, rate_change
-from ._corrections import ON_PAGE, identify
+from ._corrections import identify
 from ._readings import EXERCISES, READINGS, load_norms
+from ._tracking import ON_PAGE
 from ._visits import FORMAT
 
 _KNOWN = r"(?i)^side$|sunny.?brook|brackman|(?<![a-z])e-?face"  # the clinic's columns
@@ -29,7 +31,7 @@ _LABELS = {"side": "Known side", "house_brackmann": "House-Brackmann"}
 _LABELS |= {"sunnybrook": "Sunnybrook", "eface": "eFACE"}
 _VISITS_A_PAGE = 5
 _PHOTO_PIXELS = 800
-_PHOTO_REACH = 1.05  # from the face's middle to the edge, in distances between the eye corners
+_PHOTO_WIDTH = 2.1  # in distances between the outer eye corners
 
 
 def write_report(
@@ -62,6 +64,7 @@ def write_report(
             _describe_patient(findings[n], measures[n], files[n], photographs) for n in findings
         ),
         photographs=photographs,
+        typical_face=photographs and _to_json(load_starter()[0].mean_shape_),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         format=FORMAT,
@@ -132,7 +135,7 @@ def _describe_patient(
 def _name_reading(name: str) -> str:
     if (number := au_number(name)) is not None:
         return f"AU{number} {AU_NAMES[number]}"
-    return name.removeprefix("mouth ").capitalize()
+    return name.capitalize()
 
 
 def _describe_cells(row: Any, first: Any, affected: str) -> list[dict[str, Any]]:
@@ -149,12 +152,12 @@ def _describe_cells(row: Any, first: Any, affected: str) -> list[dict[str, Any]]
 
 def _describe_visit(finding: pd.Series, files: pd.DataFrame, photographs: bool) -> dict[str, Any]:
     notes = [
-        f"{row.task}{'' if np.ndim(row.image) else f' ({Path(row.image).name})'}: {row.note}"
+        f"{row.task}{'' if np.ndim(row.image) else f' ({Path(row.image).name})'}"
+        f"{'' if row.measured else ' is not measured'}: {row.note}"
         for row in files.itertuples()
         if row.note
     ]
-    first, measured = files.iloc[0], files[files["measured"]]
-    if {first["side"], finding["weak_side"]} == set(SIDES):
+    if {files["side"].iloc[0], finding["weak_side"]} == set(SIDES):
         notes.append(
             "the weaker side is not the known one; check whether the pictures are mirrored"
         )
@@ -168,12 +171,8 @@ def _describe_visit(finding: pd.Series, files: pd.DataFrame, photographs: bool) 
         "finding": describe_finding(finding),
         "known": known,
         "notes": notes,
-        "lacks_rest": len(measured) and "rest" not in rows,
+        "files": list(files.itertuples()),
         "corrected": {task: row.corrected for task, row in rows.items() if row.corrected},
-        "distance": first["eye_distance_mm"],
-        "scale": first["scale"],
-        "n_mirrored": files["mirrored"].sum(),
-        "n_files": len(files),
         "photos": {
             task: _cut_face(rows[task]) for task in EXERCISES if photographs and task in rows
         },
@@ -185,9 +184,12 @@ def _cut_face(row: Any) -> dict[str, Any]:
     sources = get_sources(pd.DataFrame({"image": [row.image], "frame": row.frame}))
     image = Image.fromarray(next(iter_images(sources, color=True))[1]).convert("RGB")
     right, left = row.landmarks[[36, 45]] @ [1, 1j]
-    step = 2 * _PHOTO_REACH * (left - right) / _PHOTO_PIXELS
+    middle, width = (left + right) / 2 + 0.3j * (left - right), _PHOTO_WIDTH * (left - right)
+    if np.isnan(middle):  # no face was found, so the clinician needs the whole picture
+        middle, width = complex(*image.size) / 2, max(image.size)
+    step = width / _PHOTO_PIXELS
     across, down = -step if row.mirrored else step, 1j * step
-    origin = (left + right) / 2 + 0.3j * (left - right) - (across + down) * _PHOTO_PIXELS / 2
+    origin = middle - (across + down) * _PHOTO_PIXELS / 2
     to_image = np.array([[across, down, origin]]).view(float).reshape(3, 2).T
     reduction = max(1, int(abs(step)))
     matrix = (to_image + np.array([0, 0, 0.5])) / reduction  # Pillow counts from a pixel's corner
@@ -205,6 +207,7 @@ def _cut_face(row: Any) -> dict[str, Any]:
         "size": _PHOTO_PIXELS,
         "matrix": " ".join(f"{value:.6f}" for value in to_photo.T.ravel()),
         "is_saved": row.corrected == ON_PAGE,
+        "file": row,
         "fit": {name: _to_json(own) for name, own in fit.items()}
         | {"picture": identify(row.image), "hidden": row.hidden},
     }

@@ -1,4 +1,4 @@
-"""One person's left against their right, at rest and in movement."""
+"""Left against right in a frame table: in each frame, and at rest and in movement."""
 
 import warnings
 from collections.abc import Iterator
@@ -12,17 +12,77 @@ from sklearn.utils import check_scalar
 from .._predictions import column_name, parse_column
 from ..exceptions import InputError
 from ..facs import SIDES
-from ..frames import check_frames, get_flags, get_numbers, is_video, with_faces
+from ..frames import (
+    check_frames,
+    get_flags,
+    get_landmarks,
+    get_numbers,
+    is_video,
+    reject_rows,
+    with_faces,
+)
 from ..targets import au_number
-from ._measures import MAX_YAW, find_turns, get_scale
 from ._movements import MAX_TURN, find_peak
-from ._places import MEASURES, average, get_places, measure, remove_turn, subtract_rest
+from ._places import (
+    MEASURES,
+    average,
+    estimate_yaw,
+    get_places,
+    measure,
+    remove_turn,
+    subtract_rest,
+)
 from ._readings import load_norms
 
 _USUAL_DIRECTIONS = {"eye_opening": -1}  # eyes close; the other measures grow in their task
 _MIDLINE_AUS = (8, 17, 19, 25, 26, 27, 29, 30)  # of the jaw, chin and lips as a whole
 _REST_ADVICE = "mark the face at rest, and give the clips of one person the same 'subject'"
 _MIN_RANGE = 2.0  # levels
+
+
+def measure_sides(
+    X: pd.DataFrame, *, eye_distance_mm: float | str | None = None, max_yaw: float = 10.0
+) -> pd.DataFrame:
+    """Measure each side of the face in each frame.
+
+    The definitions are those of Emotrics (Guarin and others, JAMA Facial Plastic Surgery, 2018),
+    but the eye line runs through the middle of each eye's corners, which stays put when the eye
+    shuts or rolls up. The midline is square to it. Sides are the subject's own.
+
+    Parameters
+    ----------
+    X : DataFrame
+        A frame table with the landmarks of a named scheme.
+    eye_distance_mm : float or str, optional
+        The distance between the outer eye corners, or the name of a column that holds it. Lengths
+        are then in millimetres; otherwise that distance is their unit.
+    max_yaw : float, default=10
+        The turn of the head, in degrees, beyond which `head_turned` is true.
+
+    Returns
+    -------
+    DataFrame
+        With the index of `X`, and a `_right` and a `_left` column of each of the `MEASURES`, which
+        :doc:`/palsy` defines. They are NaN for failed frames and hidden regions, and the
+        margin-reflex distances need the iris's columns, as the starter or Emotrics gives them.
+        `head_yaw` and `head_turned` follow, because a turned head imitates asymmetry.
+
+    Examples
+    --------
+    >>> from sklearn_aam import datasets, palsy
+    >>> X, y = datasets.make_faces(n_subjects=1, weak_side="left", random_state=0)
+    >>> smile = palsy.measure_sides(X, eye_distance_mm=90).loc[y["AU12"].idxmax()]
+    >>> bool(smile["mouth_corner_height_left"] < smile["mouth_corner_height_right"])
+    True
+    """
+    values = measure(get_places(X), _get_scale(X, eye_distance_mm))
+    table = {
+        f"{name}_{side}": values[:, half, index]
+        for index, name in enumerate(MEASURES)
+        for half, side in enumerate(SIDES)
+    }
+    yaw, turned = _find_turns(X, max_yaw)
+    return pd.DataFrame({**table, "head_yaw": yaw, "head_turned": turned}, index=X.index)
 
 
 def summarize_sides(
@@ -72,9 +132,9 @@ def summarize_sides(
     >>> bool(brow["movement_left"] < brow["movement_right"])
     True
     """
-    yaw, turned = find_turns(X, max_yaw)
+    yaw, turned = _find_turns(X, max_yaw)
     places = remove_turn(get_places(X), yaw, load_norms()["turn_slopes"])
-    scales, neutral = get_scale(X, eye_distance_mm), get_flags(X, "neutral", default=False)
+    scales, neutral = _get_scale(X, eye_distance_mm), get_flags(X, "neutral", default=False)
     usable, records = ~turned & ~np.isnan(places).all(axis=(1, 2)), []
     for group, rows in _split_groups(X, by):
         if not neutral[rows].any():
@@ -132,7 +192,7 @@ def find_weak_side(
     *,
     by: str | list[str] | None = None,
     max_ratio: float = 0.6,
-    max_yaw: float = 2 * MAX_YAW,
+    max_yaw: float = 20.0,
 ) -> pd.DataFrame:
     """Name the side that moves much less than the other, if there is one.
 
@@ -180,7 +240,7 @@ def find_weak_side(
     levels = np.stack(
         [get_numbers(results, [column_name(au, side) for au in aus]) for side in SIDES]
     )
-    turned = find_turns(results, max_yaw)[1]
+    turned = _find_turns(results, max_yaw)[1]
     usable, records = ~turned & ~np.isnan(levels).all(axis=(0, 2)), []
     for group, rows in _split_groups(results, by):
         share = _get_left_share(levels[:, rows[usable[rows]]])
@@ -196,6 +256,25 @@ def find_weak_side(
             }
         )
     return pd.DataFrame(records)
+
+
+def _find_turns(X: pd.DataFrame, max_yaw: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the yaw (the fitter's, or else the landmarks') and where it is too large."""
+    check_scalar(max_yaw, "max_yaw", Real, min_val=0)
+    yaw = get_numbers(X, ["head_yaw"])[:, 0] if "head_yaw" in X else estimate_yaw(get_landmarks(X))
+    return yaw, np.abs(yaw) > max_yaw
+
+
+def _get_scale(X: pd.DataFrame, eye_distance_mm: float | str | None) -> np.ndarray:
+    """Return each row's distance between the outer eye corners, in the unit wanted."""
+    if isinstance(eye_distance_mm, str):
+        scale = get_numbers(X, [eye_distance_mm])[:, 0]
+        reject_rows(X, ~(scale > 0), f"{eye_distance_mm!r} must hold a distance above 0")
+        return scale
+    if eye_distance_mm is None:
+        return np.ones(len(X))
+    check_scalar(eye_distance_mm, "eye_distance_mm", Real, min_val=0, include_boundaries="neither")
+    return np.full(len(X), float(eye_distance_mm))
 
 
 def _get_left_share(levels: np.ndarray) -> float:

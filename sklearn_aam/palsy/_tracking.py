@@ -16,6 +16,7 @@ from ..pipelines import load_starter, predict_frames
 from ..schemes import get_scheme
 from ._places import average, find_places, get_irises
 
+ON_PAGE = "the report's page"  # where points can be corrected
 AUS = ("AU01", "AU02", "AU09", "AU10", "AU12", "AU18", "AU43")
 _ARRAYS: dict = {"shapes": (68, 2), "irises": (2, 3), "levels": (2, len(AUS)), "hidden": (3,)}
 _COLUMNS = {"yaw": "head_yaw", "blinks": "AU45", "frames": "frame", "times": "timestamp"}
@@ -49,9 +50,9 @@ class Track(NamedTuple):
         return cls(*marks, get_hidden(results), **arrays, note=note)
 
     @classmethod
-    def empty(cls, note: str) -> Self:
-        """Return the track of a file that cannot be measured."""
-        arrays: dict = {name: np.empty((0, *shape)) for name, shape in _ARRAYS.items()}
+    def empty(cls, note: str = "", n_frames: int = 0) -> Self:
+        """Return a track without a face. That of a file which cannot be opened has no frames."""
+        arrays: dict = {name: np.full((n_frames, *own), np.nan) for name, own in _ARRAYS.items()}
         return cls(**arrays, note=note)
 
     def take(self, rows: Any) -> "Track":
@@ -94,7 +95,7 @@ def _track_video(path: str) -> Track:
     except InputError as error:
         return _fail(error)
     if not results["fit_ok"].any():
-        return Track.empty(results["fit_reason"].mode()[0])
+        return Track.of(results, results["fit_reason"].mode()[0])
     return Track.of(results, str(caught[0]).rstrip(".") if caught else "")
 
 
@@ -113,11 +114,9 @@ def _track_photographs(images: Sequence[Any]) -> list[Track]:
     track, tracks = Track.of(results), []
     reasons, quality = results["fit_reason"].tolist(), results["fit_quality"].to_numpy()
     for row in range(0, len(both), 2):
-        if all(reasons[row : row + 2]):
-            tracks.append(Track.empty(reasons[row]))
-        else:
-            mean = _join(track.take([row, row + 1]), quality[row : row + 2], both[row].shape[1])
-            tracks.append(mean._replace(note=notes.get(row, "").partition(".")[0]))
+        mean = _join(track.take([row, row + 1]), quality[row : row + 2], both[row].shape[1])
+        note = reasons[row] if all(reasons[row : row + 2]) else notes.get(row, "")
+        tracks.append(mean._replace(note=note.partition(".")[0]))
     return tracks
 
 

@@ -18,7 +18,7 @@ AGE_BANDS = {"child": 0, "adult": 10, "older": 50}  # their first years
 READING = ["task", "measure"]
 _RANGES = ["healthy_low", "healthy_high", "healthy_difference"]
 _NOISES = ["detectable_change", "detectable_difference"]
-_OWN_SHARE, _MOVEMENT_SHARE = 0.65, 0.55  # of a task's evidence, where there is a picture at rest
+_SHARE = 0.55  # of a picture's own evidence and of its movement's, which partly repeat each other
 _IDLE_SHARE = 0.25  # of a region's pictures at rest and in other tasks, beside its own task
 _AGREEING = 0.6  # once a side is weak, a region with this much evidence shares the weakness
 _OPPOSING = 1.5  # regions that point both ways by this much are "mixed", unless one is twice that
@@ -44,16 +44,17 @@ def add_ranges(measures: pd.DataFrame, files: pd.DataFrame, norms: dict[str, Any
 
 
 def weigh_pictures(measures: pd.DataFrame) -> pd.DataFrame:
-    """Return each region's evidence, by visit, task and whether it is of movement from rest."""
+    """Return the evidence in a picture itself and in its movement, by visit, task and region."""
     readings = [READINGS[key] for key in zip(*(measures[name] for name in READING), strict=True)]
     weights = np.array([reading.weight or np.nan for reading in readings])
-    parts = measures[[*VISIT, "task"]].assign(
-        is_movement=[reading.sign != 0 for reading in readings],
-        region=[reading.region for reading in readings],
-    )
     evidence = -weights * measures["difference"] / measures["healthy_difference"]
-    sums = evidence.groupby([parts[name] for name in parts], sort=False).sum(min_count=1)
-    return sums.unstack().reindex(columns=list(REGIONS))
+    is_movement = np.array([reading.sign != 0 for reading in readings])
+    table = measures.assign(
+        region=[reading.region for reading in readings],
+        own=evidence.mask(is_movement),
+        moved=evidence.where(is_movement),
+    )
+    return table.groupby([*VISIT, "task", "region"], sort=False)[["own", "moved"]].sum(min_count=1)
 
 
 def combine_regions(evidence: np.ndarray) -> np.ndarray:
@@ -65,28 +66,39 @@ def combine_regions(evidence: np.ndarray) -> np.ndarray:
 
 def judge(measures: pd.DataFrame, files: pd.DataFrame, norms: dict[str, Any]) -> pd.DataFrame:
     """Return the `findings` of an `Assessment`."""
-    pictures, rows = defaultdict[tuple, dict](dict), defaultdict[tuple, list](list)
-    for (*visit, task, is_movement), *evidence in weigh_pictures(measures).itertuples(name=None):
-        scale = 1 if is_movement else norms["thresholds"][task]
-        pictures[tuple(visit)][task, is_movement] = np.array(evidence) / scale
+    rows = defaultdict[tuple, list](list)
     for row in measures.dropna(subset=list(SIDES), how="all").itertuples():
         rows[row.patient, row.visit].append(row)
     visits = files.drop_duplicates(VISIT, ignore_index=True)
-    keys = list(visits[VISIT].itertuples(index=False, name=None))
-    findings = visits[VISIT].join(pd.DataFrame(_judge_visit(pictures[k], rows[k]) for k in keys))
+    seen = [rows[key] for key in visits[VISIT].itertuples(index=False, name=None)]
+    evidence = _weigh_visits(measures, norms["thresholds"])
+    evidence = evidence.reindex(pd.MultiIndex.from_frame(visits[VISIT]), columns=list(REGIONS))
+    findings = visits[VISIT].join(pd.DataFrame(map(_judge_visit, evidence.fillna(0).values, seen)))
     # Synkinesis comes late, when the affected side may no longer be the weaker.
     named = findings["weak_side"].where(findings["weak_side"].isin(SIDES))
     first = named.groupby(findings["patient"]).transform("first")
     affected = first.where(visits["side"].isna(), visits["side"])
-    found = [
-        _describe_synkinesis(rows[key], side) for key, side in zip(keys, affected, strict=True)
-    ]
-    return findings.assign(affected_side=affected, synkinesis=found)
+    synkinesis = list(map(_describe_synkinesis, seen, affected))
+    return findings.assign(affected_side=affected, synkinesis=synkinesis)
 
 
-def _judge_visit(pictures: dict, rows: list) -> dict[str, Any]:
-    evidence, is_tested = np.transpose([_weigh_region(pictures, region) for region in REGIONS])
-    evidence = evidence / max(1, is_tested.sum()) ** 0.1  # each is another chance of a false alarm
+def _weigh_visits(measures: pd.DataFrame, thresholds: dict[str, float]) -> pd.DataFrame:
+    """Return the evidence of each visit (a row) in each region (a column)."""
+    table = weigh_pictures(measures).dropna(subset="own").reset_index()
+    exercises = [EXERCISES[task] for task in table["task"]]
+    is_tested = table["region"] == [exercise.region for exercise in exercises]
+    weight = is_tested * [exercise.weight for exercise in exercises]
+    own = table["own"] / [thresholds[task] for task in table["task"]]
+    both = (_SHARE * (own + table["moved"])).fillna(own)
+    table = table.assign(idle=own.mask(is_tested), weight=weight, tested=both * weight)
+    means = table.groupby([*VISIT, "region"])[["idle", "weight", "tested"]].mean()
+    tested, idle = means["tested"] / means["weight"], means["idle"].fillna(0)
+    # Each region that has a task of its own is another chance of a false alarm.
+    chances = tested.groupby(VISIT).transform("count").clip(lower=1)
+    return ((tested + _IDLE_SHARE * idle).fillna(idle) / chances**0.1).unstack()
+
+
+def _judge_visit(evidence: np.ndarray, rows: list) -> dict[str, Any]:
     total, (least, most) = combine_regions(evidence), sorted([-evidence.min(), evidence.max()])
     is_mixed = least > max(_OPPOSING, most / 2)
     weak_side = "mixed" if is_mixed else SIDES[int(total > 0)] if abs(total) > 1 else None
@@ -101,23 +113,6 @@ def _judge_visit(pictures: dict, rows: list) -> dict[str, Any]:
         gaps = [r for r in rows if r.measure == LID_GAP.name and getattr(r, f"outside_{side}")]
         finding[f"lid_gap_{side}"] = max((getattr(row, side) for row in gaps), default=np.nan)
     return finding
-
-
-def _weigh_region(pictures: dict, region: str) -> tuple[float, bool]:
-    """Return a region's evidence in a visit, and whether one of its own tasks was measured."""
-    column, tested, idle = REGIONS.index(region), [], []
-    for task, exercise in EXERCISES.items():
-        own, moved = (pictures.get((task, kind), [np.nan] * 3)[column] for kind in (False, True))
-        if exercise.region != region:
-            idle += [] if np.isnan(own) else [own]
-        elif not np.isnan(own):
-            both = own if np.isnan(moved) else _OWN_SHARE * own + _MOVEMENT_SHARE * moved
-            tested.append((both, exercise.weight))
-    at_rest = float(np.mean(idle)) if idle else 0
-    if not tested:
-        return at_rest, False
-    values, weights = np.transpose(tested)
-    return np.average(values, weights=weights) + _IDLE_SHARE * at_rest, True
 
 
 def _describe_region(region: str, rows: list) -> str:

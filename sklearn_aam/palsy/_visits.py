@@ -26,7 +26,7 @@ from ..io.files import (
     resolve,
 )
 from ..io.sheets import Options, Sheet, Source, check_names, name_source, open_sheet, reject_cells
-from ._chronology import VISIT, are_dates, list_calendars, sort_visits
+from ._chronology import are_dates, list_calendars, sort_visits
 from ._folders import MIRRORED, read_folder
 from ._tasks import REST, TASK_ADVICE, TASKS, find_task, translate_tasks
 
@@ -157,8 +157,7 @@ def _sort(table: pd.DataFrame, is_folder: bool) -> pd.DataFrame:
     """Put each patient's visits in order of time."""
     dates = table.get("date", table["visit"]).fillna(table["visit"])
     dates = dates.groupby([table["patient"], table["visit"]]).transform("first")
-    parts = [match[0] for name in dates.unique() for match in VISIT.finditer(name)]
-    calendars, rows, unclear = list_calendars([*dates, *parts]), [], []
+    calendars, rows, unclear = list_calendars(dates.unique()), [], []
     for patient, own in table.groupby("patient", sort=False):
         visits = dates[own.index].groupby(own["visit"], sort=False).first()
         if order := sort_visits(visits.tolist(), calendars):

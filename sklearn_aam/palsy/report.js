@@ -13,14 +13,14 @@ onafterprint = () => findAll("article").forEach((own) => own.classList.remove("s
 
 // Points are in the pixels of the original picture; each figure's <g> maps them to its photograph.
 const OUTLINES = [[17, 22], [22, 27], [36, 42, true], [42, 48, true], [48, 60, true], [60, 68, true]];
-const VIEWS = { face: [0, 0, 1, 1], eyes: [0.18, 0.16, 0.64, 0.32], mouth: [0.22, 0.53, 0.56, 0.38] };
+const VIEWS = { face: [0, 68], eyes: [36, 48], mouth: [48, 68] }; // the points that each shows
 const editor = find("dialog");
 const photos = findAll("figure").map((figure) => ({
   figure,
   fit: JSON.parse(figure.dataset.fit),
   time: null, // of its last change on this page
 }));
-let current, dragged, isUnsaved = false;
+let current, dragged, firstCorner, isUnsaved = false;
 
 function add(parent, name, attributes) {
   const element = document.createElementNS(parent.namespaceURI, name);
@@ -28,6 +28,7 @@ function add(parent, name, attributes) {
   return parent.appendChild(element);
 }
 
+const hasFace = ({ landmarks }) => landmarks[0][0] !== null;
 const getSpan = ({ landmarks: points }) => Math.hypot(...[0, 1].map((i) => points[45][i] - points[36][i]));
 
 // Each handle is a place, and what to do when it is moved to another.
@@ -43,6 +44,7 @@ function listHandles({ landmarks, irises }) {
 
 function draw(group, fit, size) {
   group.replaceChildren();
+  if (!hasFace(fit)) return;
   for (const [start, end, isClosed] of OUTLINES) {
     add(group, isClosed ? "polygon" : "polyline", { points: fit.landmarks.slice(start, end).join(" ") });
   }
@@ -55,9 +57,15 @@ function draw(group, fit, size) {
 function refresh() {
   const { figure, fit } = current;
   draw(find("g", figure), fit, 0.007);
-  draw(find("g", editor), fit, 0.005);
+  draw(find("g", editor), fit, 0.003);
   for (const box of findAll("[name=hidden]")) box.checked = fit.hidden.includes(box.value);
   find("#irises").checked = fit.irises.some(([x]) => x !== null);
+  for (const tools of findAll(".tools")) tools.style.visibility = hasFace(fit) ? "" : "hidden";
+  find("#advice").textContent = !hasFace(fit)
+    ? `Click the outer corner of the patient's ${firstCorner ? "left eye, on your right" : "right eye, on your left"}.`
+    : fit.isTypical
+      ? "These points are a typical, even face. Drag the brows, lids, lips, nose and jaw to their places, or the report will call this face even."
+      : "Drag a point to correct it. The numbers change when you save the corrections and make the report again.";
 }
 
 function change(isWithdrawn = false) {
@@ -69,12 +77,28 @@ function change(isWithdrawn = false) {
 }
 
 function look(view) {
-  const size = find("svg", current.figure).viewBox.baseVal.width;
-  find("svg", editor).setAttribute("viewBox", VIEWS[view].map((share) => share * size).join(" "));
+  let box = find("svg", current.figure).getAttribute("viewBox");
+  if (hasFace(current.fit)) {
+    const { matrix } = find("g", current.figure).transform.baseVal[0];
+    const points = current.fit.landmarks.slice(...VIEWS[view]).map(([x, y]) => new DOMPoint(x, y).matrixTransform(matrix));
+    const margin = 0.17 * getSpan(current.fit) * Math.hypot(matrix.a, matrix.b);
+    const [low, high] = [Math.min, Math.max].map((end) => ["x", "y"].map((axis) => end(...points.map((point) => point[axis]))));
+    box = [...low.map((start) => start - margin), ...high.map((end, axis) => end - low[axis] + 2 * margin)].join(" ");
+  }
+  find("svg", editor).setAttribute("viewBox", box);
+}
+
+// Lays a typical face between the outer eye corners, of which `right` is on the picture's left.
+function placeFace(right, left) {
+  const face = JSON.parse(editor.dataset.face);
+  const frame = ([x, y], [u, v]) => new DOMMatrix([u - x, v - y, y - v, u - x, x, y]);
+  const matrix = frame(right, left).multiply(frame(face[36], face[45]).inverse());
+  const landmarks = face.map((point) => new DOMPoint(...point).matrixTransform(matrix)).map(({ x, y }) => [x, y]);
+  Object.assign(current.fit, { landmarks, hidden: [], isTypical: true });
 }
 
 function edit(photo) {
-  current = photo;
+  [current, firstCorner] = [photo, null];
   find("h2", editor).textContent = photo.figure.dataset.title;
   find("image", editor).setAttribute("href", find("img", photo.figure).src);
   find("g", editor).setAttribute("transform", find("g", photo.figure).getAttribute("transform"));
@@ -91,7 +115,7 @@ function locate({ clientX, clientY }) {
 function save() {
   const entries = photos
     .filter(({ time, figure }) => time || "saved" in figure.dataset)
-    .map(({ fit, time, isWithdrawn }) => ({ ...fit, time: time ?? "", ...(isWithdrawn && { landmarks: null }) }));
+    .map(({ fit, time, isWithdrawn }) => ({ ...fit, time: time ?? "", ...((isWithdrawn || !hasFace(fit)) && { landmarks: null }) }));
   const { format } = editor.dataset, link = document.createElement("a");
   link.href = URL.createObjectURL(new Blob([JSON.stringify({ [format]: entries })], { type: "application/json" }));
   link.download = `${format}-${new Date().toISOString().slice(0, 19).replaceAll(":", "")}.json`;
@@ -108,6 +132,17 @@ if (editor) {
   const canvas = find("svg", editor);
   canvas.onpointerdown = (event) => {
     const [x, y] = locate(event), away = ([point]) => Math.hypot(point[0] - x, point[1] - y);
+    if (!hasFace(current.fit)) {
+      if (!firstCorner || away([firstCorner]) < 5) {
+        firstCorner = [x, y];
+        return refresh();
+      }
+      const { a, b, c, d } = find("g", editor).getScreenCTM(), isMirrored = a * d < b * c;
+      placeFace(...(isMirrored ? [[x, y], firstCorner] : [firstCorner, [x, y]]));
+      firstCorner = null;
+      change();
+      return look("face");
+    }
     // Where two points coincide, as on shut lids, a press below them takes the lower one.
     const handles = listHandles(current.fit), isBelow = (handle) => y > handle[0][1];
     const nearest = handles.reduce((a, b) => (away(b) < away(a) + (isBelow(b) ? 0.05 : -0.05) ? b : a));
@@ -138,6 +173,13 @@ if (editor) {
   find("#undo").onclick = () => {
     current.fit = JSON.parse(current.figure.dataset.fit);
     change(!("saved" in current.figure.dataset));
+    look("face");
+  };
+  find("#accept").onclick = () => change();
+  find("#anew").onclick = () => {
+    Object.assign(current.fit, { landmarks: [[null, null]], irises: [0, 1].map(() => [null, null, null]) });
+    change(true);
+    look("face");
   };
   find("#withdraw").onclick = () => change(true);
   find("#close").onclick = () => editor.close();

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..exceptions import FileError
 from ..facs.notation import UNGRADED
-from ..frames import get_times, has_landmark_columns, is_landmark_column, is_video, with_landmarks
+from ..frames import has_landmark_columns, is_landmark_column, is_video, with_landmarks
 from ..io._cells import to_text
 from ..io._events._annotations import COLUMNS
 from ..io._headers import advise, count_known
@@ -19,10 +19,9 @@ from ..io._records import Records, fill_flags, get_shapes
 from ..io.files import reading, report
 from ..io.sheets import check_names
 from ..targets import au_name, au_number
-from ._clock import Clock
 from ._coders import Coder, keep_one_coder
 from ._labels import Labels, find_levels, get_side, list_aus, read_scores
-from ._names import Recordings
+from ._recordings import Recording, Recordings, is_clip
 
 _NAMING = ["image", "sequence", "subject"]  # the first that a sheet has names its recordings
 # These describe an event, and would mean something else in a frame's row.
@@ -41,18 +40,16 @@ class Input(NamedTuple):
 class Join:
     """A study's frame table, and what its files have said of each frame so far.
 
-    `X` is that of the folder `root`, and users' files number a video's frames from `first_frame`.
-    Two files may say the same of a frame, but not contradict each other. Rows that belong to no
-    frame are described in `problems`.
+    `X` is that of the folder `root`. Two files may say the same of a frame, but not contradict each
+    other. Rows that belong to no frame are described in `problems`.
     """
 
-    def __init__(self, X: pd.DataFrame, root: str, first_frame: int) -> None:
+    def __init__(self, X: pd.DataFrame, root: str) -> None:
         self.problems: list[str] = []
         self.labels = Labels(len(X))
-        self._X, self.first_frame = X, first_frame
-        self._recordings = Recordings(X, root)
+        self._X, self.recordings = X, Recordings(X, root)
         self._columns: dict[str, np.ndarray] = {}
-        self._active: dict[tuple[str, int], np.ndarray] = {}  # events' frames, by recording and AU
+        self._active: dict[str, list[dict]] = defaultdict(list)  # each file's AUs in a recording
         self._shapes: np.ndarray | None = None
 
     def add_codes(
@@ -67,13 +64,13 @@ class Join:
             others = table[table["au"].isna()]["tier"].unique()
             report(f"Tiers of {file.path} name no AU, so they go into X and not into y", others)
             for recording, events in table.groupby("image", sort=False):
-                self._add_events(file.path, events, recording, blanks)
+                self._add_events(file.path, events, self.recordings[recording], blanks)
         self._share_aus([list_aus(codes.table) for _, codes in files], tables)
 
     def find(self, file: Input, name: str | None) -> str | None:
         """Return the recording that a file calls `name`, or else the one that it is named after."""
-        found = self._recordings.find(name or file.name, file.path)
-        return found or (self._recordings.get_only() if file.is_alone and not name else None)
+        found = self.recordings.find(name or file.name, file.path)
+        return found or (self.recordings.get_only() if file.is_alone and not name else None)
 
     def add_landmarks(self, file: Input, records: Records) -> None:
         """Take in the landmarks of a file that has many."""
@@ -84,11 +81,11 @@ class Join:
     def add_shape(self, file: Input, shape: np.ndarray) -> None:
         """Take in the one shape of a file."""
         path = file.path
-        recording, number = self._recordings.find_frame(file.name, path)
-        if recording is None:
+        found, number = self.recordings.find_frame(file.name, path)
+        if found is None:
             self.problems.append(f"{path} is named after no image or frame")
-        elif (targets := self._find_rows(recording, np.array([number]), counts_frames=False)) < 0:
-            self.problems.append(f"{path} is for frame {number}, but {self._describe(recording)}")
+        elif (targets := self.recordings[found].find_rows(np.array([number]))) < 0:
+            self.problems.append(f"{path} is for frame {number}, but {self.recordings[found]}")
         else:
             self._put_shapes(path, shape[None], targets, [1])
 
@@ -122,7 +119,7 @@ class Join:
         shared = {au for own in files.values() if len(own) == len(most) for au in set().union(*own)}
         for recording, own in files.items():
             for au in shared.difference(*own) if len(own) < len(most) else ():
-                self.labels.unasked[au][self._recordings.rows[recording]] = True
+                self.labels.unasked[au][self.recordings.rows[recording]] = True
 
     def _add_sheet(self, path: str, records: Records, blanks: str | None) -> None:
         table = records.table
@@ -150,34 +147,33 @@ class Join:
             self._put_table_of_shapes(path, table, sources, targets)
 
     def _add_events(
-        self, path: str, events: pd.DataFrame, recording: str, blanks: str | None
+        self, path: str, events: pd.DataFrame, recording: Recording, blanks: str | None
     ) -> None:
         """Take in one recording's events. Its other frames have no AUs, unless `blanks` says."""
-        clip, is_coded = self._recordings.rows[recording], events["au"].notna().to_numpy()
+        clip, is_coded = recording.rows, events["au"].notna().to_numpy()
         self.labels.is_listed[clip] |= is_coded.any() and blanks != "uncoded"
         self.labels.is_graded |= bool((events["peak"] > 0).any())
-        clock = self._get_clock(recording)
-        spans = clock.locate(path, events, self.problems)
-        active: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(len(clip), bool))
+        spans = recording.locate(path, events, self.problems)
+        active: dict[str, set[int]] = defaultdict(set)
         cells = events[["au", "side", "peak"]].itertuples()
         for (row, name, side, peak), (span, is_instant) in zip(cells, spans, strict=True):
-            self.labels.is_listed[clip[span]] |= pd.notna(name)
+            self.labels.is_listed[rows := clip[span]] |= pd.notna(name)
             if au := au_number(name):
-                for first, last in [clock.frames[span][[0, -1]]] if len(clip[span]) else ():
-                    frames = f"frames {first:.0f} to {last:.0f} of {recording}"
-                    tell(f"  Row {row} of {path} is {name} in {frames}.", "an event")
                 level = UNGRADED if np.isnan(peak) else peak
-                clash = self.labels.put(au, to_text(side), clip[span], level)
-                self._reject(path, [row] * len(clash), clip[span], clash & (not is_instant), name)
-                active[au][span] |= level > 0
-        for au, is_on in active.items():
-            earlier = self._active.setdefault((recording, au), is_on)
-            if earlier.any() and is_on.any() and (earlier != is_on).any():
+                clash = self.labels.put(au, to_text(side), rows, level)
+                self._reject(path, [row] * len(rows), rows, clash & (not is_instant), name)
+                if level and len(frames := recording.frames[span]):
+                    active[name].update(rows.tolist())
+                    where = f"frames {frames[0]:.0f} to {frames[-1]:.0f} of {recording.path}"
+                    tell(f"  Row {row} of {path} is {name} in {where}.", "an event")
+        for earlier in self._active[recording.path]:
+            if (shared := earlier.keys() & active.keys()) and earlier != active:
                 raise FileError(
                     path,
-                    f"codes {au_name(au)} in {recording}, as an earlier file does, but "
-                    "not alike. If they are two coders' files, pass those of one.",
+                    f"codes {min(shared)} in {recording.path}, as an earlier file does, but their "
+                    "events differ. If they are two coders' files, pass those of one.",
                 )
+        self._active[recording.path].append(active)
 
         sources = np.repeat(np.arange(len(events)), [len(clip[span]) for span, _ in spans])
         targets = np.concatenate([clip[span] for span, _ in spans])
@@ -188,7 +184,7 @@ class Join:
         for name in events.columns.intersection(["subject", "face"]):
             if len(names := events[name][is_coded].dropna().unique().tolist()) > 1:
                 advice = f"export only one, or take them for coders with {advise(name, 'coder')}"
-                raise FileError(path, f"codes the {name}s {names} in {recording}; {advice}.")
+                raise FileError(path, f"codes the {name}s {names} in {recording.path}; {advice}.")
         for name in ["subject", *events.columns.difference([*COLUMNS, *_OF_EVENTS], sort=False)]:
             if not (column := events[name][is_coded]).count():
                 continue
@@ -200,7 +196,7 @@ class Join:
 
     def _match(self, file: Input, table: pd.DataFrame) -> pd.DataFrame:
         """Return the rows of a table that name a recording, with its path as their `image`."""
-        path, find = file.path, partial(self._recordings.find, source=file.path)
+        path, find = file.path, partial(self.recordings.find, source=file.path)
         column = next((name for name in _NAMING if name in table and table[name].count()), None)
         found = np.full(len(table), None)
         # An ELAN file keeps its link to a video that was renamed; a sheet must be right.
@@ -232,14 +228,14 @@ class Join:
         table = records.table
         frames, times = table.reindex(columns=["frame", "timestamp"]).to_numpy(float, copy=True).T
         pairs = [np.empty((2, 0), dtype=int)]
-        for recording, sources in table.groupby("image", sort=False).indices.items():
-            clip = self._recordings.rows[recording]
-            if self._recordings.is_clip(recording) and "frame" not in table:
-                frames[sources] = self._get_clock(recording).find_frames(times[sources])
-            if self._recordings.is_clip(recording) and np.isnan(frames[sources]).any():
+        for name, sources in table.groupby("image", sort=False).indices.items():
+            clip = (recording := self.recordings[name]).rows
+            if is_clip(name) and "frame" not in table:
+                frames[sources] = recording.find_frames(times[sources])
+            if is_clip(name) and np.isnan(frames[sources]).any():
                 if per_frame:
                     row = table.index[sources[np.isnan(frames[sources])][0]]
-                    counts = f"{len(sources)} rows are for the {len(clip)} frames of {recording}"
+                    counts = f"{len(sources)} rows are for the {len(clip)} frames of {name}"
                     advice = (
                         f"Pass {advise('HEADER', 'frame')} if a column counts frames, or "
                         f"{advise('HEADER', 'timestamp')} if it has each frame's time in the video."
@@ -249,7 +245,7 @@ class Join:
                 whole = sources[np.isnan(frames[sources])]
                 pairs.append(np.stack([np.repeat(whole, len(clip)), np.tile(clip, len(whole))]))
                 sources = np.setdiff1d(sources, whole)
-            targets = self._find_rows(recording, frames[sources], records.counts_frames)
+            targets = recording.find_rows(frames[sources], from_zero=records.counts_frames)
             is_found = targets >= 0
             n_missing = len(clip) - len(np.unique(targets[is_found]))
             is_short = 0 < n_missing <= max(2, len(clip) / 20) and 2 * n_missing < len(clip)
@@ -257,35 +253,10 @@ class Join:
                 unit, own = ("frames", frames) if "frame" in table else ("seconds", times)
                 span = f"{unit} {own[sources].min():.15g} to {own[sources].max():.15g}"
                 span += "" if "frame" in table else " (or pass time_unit='milliseconds')"
-                self.problems.append(
-                    f"{path} has {len(sources)} rows, for {span}, but {self._describe(recording)}"
-                )
+                self.problems.append(f"{path} has {len(sources)} rows, for {span}, but {recording}")
             pairs.append(np.stack([sources[is_found], targets[is_found]]))
         sources, targets = np.hstack(pairs)
         return sources, targets
-
-    def _find_rows(self, recording: str, numbers: np.ndarray, counts_frames: bool) -> np.ndarray:
-        """Return the rows of `X` that have these frame numbers, and -1 where none has."""
-        clip = self._recordings.rows[recording]
-        if not self._recordings.is_clip(recording):
-            return clip.repeat(len(numbers))
-        own = np.arange(len(clip)) if counts_frames else self._get_numbers(recording)
-        found = own.searchsorted(numbers).clip(max=len(clip) - 1)
-        return np.where(own[found] == numbers, clip[found], -1)
-
-    def _get_numbers(self, recording: str) -> np.ndarray:
-        """Return the numbers that users' files give a clip's frames."""
-        frames = self._recordings.frames[self._recordings.rows[recording]]
-        return frames + self.first_frame if is_video(recording) else frames
-
-    def _get_clock(self, recording: str) -> Clock:
-        times = get_times(self._X.iloc[self._recordings.rows[recording]])
-        return Clock(recording, self._get_numbers(recording), times)
-
-    def _describe(self, recording: str) -> str:
-        numbers = self._get_numbers(recording)
-        rule = f" with first_frame={self.first_frame}" if is_video(recording) else ""
-        return f"{recording} has {len(numbers)} frames, {numbers[0]:.0f} to {numbers[-1]:.0f}{rule}"
 
     def _put(self, path: str, column: pd.Series, sources: np.ndarray, targets: np.ndarray) -> None:
         """Copy a sheet's cells to their frames; subjects must not be contradicted."""
@@ -325,6 +296,6 @@ class Join:
     def _reject(self, path: str, rows: Any, targets: Any, clash: ArrayLike, what: str) -> None:
         """Refuse the first of some rows that contradicts what its frame was given."""
         for at in np.flatnonzero(clash)[:1]:
-            image, number = self._X["image"].iat[targets[at]], self._recordings.frames[targets[at]]
+            image, number = self._X["image"].iat[targets[at]], self.recordings.frames[targets[at]]
             frame = f"frame {number:.0f} of {image}" if is_video(image) else image
             raise FileError(path, f"row {rows[at]}: {frame} is given a second, different {what}.")

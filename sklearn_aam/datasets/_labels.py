@@ -11,8 +11,8 @@ from .._notation import SIDES, Code
 from ..exceptions import FileError, InputError
 from ..facs.notation import UNGRADED, finish_labels, get_level
 from ..io._cells import advise_values, to_text
-from ..io._events._names import read_codes, read_tier
-from ..io._headers import advise, names_levels
+from ..io._events._tiers import read_codes, read_tier
+from ..io._headers import names_levels, offer
 from ..io._reading import ask
 from ..io.files import report
 from ..io.sheets import reject_cells
@@ -117,8 +117,7 @@ def find_levels(path: str, table: pd.DataFrame, blanks: str | None) -> dict[str,
             found[name] = code
     for name, au in others.items():  # they may be the only columns of their AU
         if au and au not in {code.au for code in found.values()}:
-            advice = f"Pass {advise(name, au_name(au))} if it does, or else {advise(name, 'other')}"
-            ask(FileError(path, f"the column {name!r} may hold levels. {advice}."))
+            ask(FileError(path, f"the column {name!r} may hold levels. {offer(name, au_name(au))}"))
     report(f"Columns of {path} are not named like 'AU04', so they are left out of y", others)
     if blanks is None:
         _check_blanks(path, table[list(found)].astype(float))

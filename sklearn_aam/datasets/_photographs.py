@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..exceptions import InputError
+from ..exceptions import FileError, InputError
 from ..frames import with_landmarks
 from ..io import read_landmarks
 from ..io.files import StrPath
@@ -105,7 +105,8 @@ def fetch_london(
     X, y : DataFrame
         As from `load_london`.
     """
-    from ..io.download import CACHE, fetch_files
+    import pooch
+    from tqdm import tqdm
 
     convert_landmarks(np.empty((0, 189, 2)), scheme)  # refuse a wrong scheme before downloading
     hashes = _read_london_hashes()
@@ -113,8 +114,23 @@ def fetch_london(
     if not (isinstance(n_subjects, Integral) and 1 <= n_subjects <= len(everyone)):
         raise InputError(f"n_subjects must be from 1 to {len(everyone)}; got {n_subjects!r}.")
     subjects = everyone[:n_subjects]
-    folder = Path(CACHE if data_home is None else data_home, "london")
-    fetch_files(base_url, {n: h for n, h in hashes.items() if Path(n).name[:3] in subjects}, folder)
+    folder = Path(pooch.os_cache("sklearn_aam") if data_home is None else data_home, "london")
+    store = pooch.create(folder, f"{base_url.rstrip('/')}/", registry=hashes)
+    names = [name for name in hashes if Path(name).name[:3] in subjects]
+    for name in tqdm(names, desc="Fetching", unit="file", delay=2, disable=None, leave=False):
+        try:
+            store.fetch(name)
+        except PermissionError as error:
+            raise FileError(folder, "cannot be written; choose another data_home.") from error
+        except OSError as error:
+            raise FileError(
+                folder / name,
+                f"could not be downloaded from {base_url} ({type(error).__name__}). Is there a "
+                "network connection? The files fetched so far are kept.",
+            ) from error
+        except ValueError as error:
+            reason = f"came from {base_url} with the wrong SHA-256 hash, and was discarded."
+            raise FileError(folder / name, reason) from error
     return _load_london(folder, scheme, subjects)
 
 

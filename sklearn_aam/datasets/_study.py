@@ -25,7 +25,7 @@ from ..io import read_frames, read_landmarks
 from ..io._cells import Values, to_text
 from ..io._events import read_coded
 from ..io._events._annotations import Tiers, check_events
-from ..io._headers import Columns, advise, squash
+from ..io._headers import Columns, advise, offer, squash
 from ..io._names import list_owners, split_name
 from ..io._reading import ask, asking_at_once, tell
 from ..io._recordings import find_beside
@@ -150,7 +150,7 @@ def load_study(
     check_option(labels, "labels", ["auto", "intensity", "presence"])
     root = str(check_folder(folder))
     X = read_frames(root, sequences=sequences, frame_rate=frame_rate)
-    join = Join(X, root, first_frame or 0)
+    join = Join(X, root)
     files = _list_inputs(codes, (*SHEET_SUFFIXES, ".eaf"))
     is_alone = len(files) == 1 and not (landmarks or coded)
     options = Options(sheet, columns, values, fill_down, time_unit, frame_rate, blanks, is_alone)
@@ -158,7 +158,8 @@ def load_study(
     read = [(file, unblind(file.path, records)) for file, records in read]
     if any(map(is_video, X["image"].unique())):
         frames = np.concatenate([[], *(_list_frames(X, records) for _, records in read)])
-        join.first_frame = choose_first_frame(files[0].path if files else root, frames, first_frame)
+        source = files[0].path if files else root
+        join.recordings.first_frame = choose_first_frame(source, frames, first_frame)
     join.add_codes(read, coder, blanks)
     # Among the recordings, a .txt file is more likely a note than a shape.
     beside = [] if landmarks else _name_inputs(root, tuple({*SHAPE_SUFFIXES} - {".txt"}))
@@ -242,7 +243,8 @@ def events_to_labels(
         table["image"] = names["subject"] + "/" + names["sequence"].replace("", "clip")
     if "frame" in X and table.duplicated(["image", "frame"]).any():
         raise InputError("X has two rows for a frame; pass those of the face that was coded.")
-    join = Join(table.reset_index(drop=True), "", first_frame)
+    join = Join(table.assign(timestamp=get_times(X)).reset_index(drop=True), "")
+    join.recordings.first_frame = first_frame
     records = Records(check_events(events), are_events=True)
     join.add_codes([(Input("events", "", is_alone=True), records)], coder, None)
     _check_problems(join.problems, unmatched)
@@ -300,8 +302,7 @@ def _check_people(X: pd.DataFrame) -> None:
         are_owners = (split_name(own) in list_owners(image) for image, own in pairs.to_numpy())
         if 1 < pairs[name].nunique() < len(pairs) and all(are_owners):
             doubt = f"The column {name!r} ({list_some(pairs[name].unique())}) seems to name people"
-            advice = f"Pass {advise(name, 'subject')} if it does, or else {advise(name, 'other')}"
-            ask(InputError(f"{doubt}. {advice}."))
+            ask(InputError(f"{doubt}. {offer(name, 'subject')}"))
 
 
 def _check_problems(problems: list[str], unmatched: str) -> None:

@@ -1,9 +1,9 @@
 from ._annotations.cvat import write_cvat as write_cvat
-from ._elan import read_elan as read_elan
-from ._elan import write_elan as write_elan
 from ._encode import write_video as write_video
 from ._encode import writing_video as writing_video
+from ._events import read_elan as read_elan
 from ._events import read_events as read_events
+from ._events._elan import write_elan as write_elan
 from ._frames import read_frames as read_frames
 from ._landmarks import read_landmarks as read_landmarks
 from ._landmarks import write_landmarks as write_landmarks

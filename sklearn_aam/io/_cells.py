@@ -21,12 +21,13 @@ _NUMBERS = {"fit_quality", *BOX_COLUMNS, "eye_distance_mm", "eye_distance_cm", "
 _SECONDS = {"start", "end", "timestamp", "time", "origin", "onset_s", "offset_s", "duration_s"}
 _DASHES = ["-", "--", ".", "\N{EN DASH}", "\N{EM DASH}"]
 MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", *_DASHES]
-_FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0}
+FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "1": 1, "0": 0}
 _TICK = r"^(?i)(yes|no|y|n|true|false|x)$"  # says only whether an AU is present
 _GRADES = dict(zip("abcde", range(1, 6), strict=True))
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+|:\d{3})?)")  # Datavyu's ends in :mmm
 TIMECODE = re.compile(r"(\d+):(\d\d):(\d\d)([:;])(\d\d)")
 _TYPOGRAPHY = str.maketrans("\N{MINUS SIGN}_", "-?", "\xa0\u202f")  # less thousands' blanks
+_IN_MINUTES = re.compile(r"(?i)(?<![a-z])(min(ute)?s?|hours?|mm.?ss)(?![a-z])")
 _GROUPED = r"^[1-9]\d{0,2}[.,]\d{3}$"
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _ESCAPED = re.compile(f"^'({_FORMULA.pattern})")
@@ -53,12 +54,12 @@ def convert_column(column: Column) -> Any:
     """Give a column the type that its role calls for or, failing that, that its cells allow."""
     name, cells = column.role, column.cells
     if name in FLAG_COLUMNS:
-        return _to_numbers(column, _FLAGS)
+        return _to_numbers(column, FLAGS)
     if names_levels(name) and (ticks := _select(cells, _TICK)):
         if grades := _select(cells, r"^(?i)([2-9a-e]|-\d+|\d\d+)(\.0)?$"):
             text = min(ticks, grades, key=len)[0].as_py()
             raise column.refuse(text, f"mixes ticks and numbers; {advise_values([text])}")
-        return pd.array(_to_numbers(column, _FLAGS | {"x": 1}), "boolean")
+        return pd.array(_to_numbers(column, FLAGS | {"x": 1}), "boolean")
     if au_number(name) is not None:
         return _to_numbers(column, _GRADES)
     if name in ("intensity", "condition") and pc.any(_is_missing(cells)).as_py():
@@ -73,10 +74,13 @@ def convert_column(column: Column) -> Any:
             raise column.refuse(marked[0].as_py(), "is ambiguous; write it without a separator")
         return _narrow(_to_numbers(column, {}))
     if name in _SECONDS | _NUMBERS or TIME_COLUMN.fullmatch(name) or is_landmark_column(name):
+        if _IN_MINUTES.search(column.header) and (plain := _select(cells, r"^[^:]*[1-9][^:]*$")):
+            advice = "write 1:30 for a minute and a half, or seconds under a header that says so"
+            raise column.refuse(plain[0].as_py(), f"is not in seconds; {advice}")
         return _to_numbers(column, {})
     if name not in _TEXT and not _select(cells, r"^(0\d|\d{16,}$)"):  # else it is an identifier
         if not cells.null_count and _all_match(cells, r"^(?i)(true|false)$"):
-            return _to_numbers(column, _FLAGS).astype(bool)
+            return _to_numbers(column, FLAGS).astype(bool)
         with suppress(InputError):
             numbers = _to_numbers(column, {})
             return numbers if _select(cells, "[.,]") else _narrow(numbers)
@@ -144,7 +148,9 @@ def _to_strings(column: Column) -> pd.Series:
     if column.role:  # after a comma and a blank, a CSV parser leaves the quotes on
         cells = pc.replace_substring_regex(cells, r'^"([^"]*)"$', r"\1")
     text = pc.replace_substring_regex(cells, _ESCAPED.pattern, r"\1")
-    return text.to_pandas().set_axis(column.rows)
+    text = text.to_pandas().set_axis(column.rows)
+    # A Mac may write an accent apart from its letter. A file's name must stay as it is.
+    return text.str.normalize("NFC") if column.role in ("subject", "coder", "condition") else text
 
 
 def _is_missing(cells: Any) -> Any:
@@ -172,7 +178,7 @@ def _to_numbers(column: Column, words: dict[str, int]) -> np.ndarray:
     if odd := column.cells.filter([number is None for number in numbers]).unique().to_pylist():
         if TIMECODE.fullmatch(odd[0]):
             raise column.refuse(odd[0], "is a time code; pass its rate, as in frame_rate=25")
-        expected = "true or false" if words is _FLAGS else "a number"
+        expected = "true or false" if words is FLAGS else "a number"
         raise column.refuse(odd[0], f"is not {expected}; {advise_values(odd)}")
     return np.array(numbers, dtype=float)
 

@@ -25,10 +25,9 @@ from ..frames import (
 from ._cells import Values
 from ._headers import Columns, advise
 from ._reading import asking_at_once
-from ._recordings import find_beside, find_input, locate, read_length
-from ._records import read_records
-from ._spans import ROUNDING, choose_first_frame
-from ._trackers import add_openface_levels
+from ._recordings import find_beside, find_input, find_on_show, locate, read_times
+from ._records import add_openface_levels, read_records
+from ._spans import choose_first_frame
 from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES, StrPath, check_name, list_files, list_media
 from .sheets import Options, Source, check_names, name_source, reject_cells
 
@@ -183,9 +182,8 @@ def _find_frames_on_show(path: StrPath, X: pd.DataFrame) -> pd.DataFrame:
     X = X.assign(frame=np.nan)
     expected = f"a time within the video, or else {advise('HEADER', 'other')}"
     for video, own in X[_find_videos(X) & X["timestamp"].notna()].groupby("image"):
-        times, asked = _read_timestamps(video), own["timestamp"] + ROUNDING
-        reject_cells(path, own, "timestamp", ~asked.between(0, read_length(video)), expected)
-        frames = (times.searchsorted(asked) - 1).clip(0)
+        frames = find_on_show(times := read_times(video), own["timestamp"].to_numpy())
+        reject_cells(path, own, "timestamp", frames < 0, expected)
         X.loc[own.index, ["frame", "timestamp"]] = np.column_stack([frames, times[frames]])
     return X if X["frame"].hasnans else X.astype({"frame": np.int64})
 
@@ -196,7 +194,7 @@ def _name_recording(path: StrPath, X: pd.DataFrame, recording: str) -> pd.DataFr
         raise FileError(path, "names several images or videos, so video= cannot stand for them.")
     frames = X["frame"].to_numpy(float) if "frame" in X else np.full(len(X), np.nan)
     if is_video(recording):
-        images = [recording] * len(_read_timestamps(recording))
+        images = [recording] * len(read_times(recording))
     elif Path(recording).is_dir():  # OpenFace takes a folder's own files, in the order of text
         files = list_files(recording, IMAGE_SUFFIXES)
         images = sorted(file for file in files if Path(file).parent == Path(recording))
@@ -237,7 +235,7 @@ def _expand_videos(X: pd.DataFrame) -> pd.DataFrame:
     frames = X.reindex(columns=["frame"])["frame"].to_numpy(float)
     if (is_whole := np.isnan(frames) & _find_videos(X)).any():
         counts = np.ones(len(X), dtype=int)
-        counts[is_whole] = [len(_read_timestamps(video)) for video in X["image"][is_whole]]
+        counts[is_whole] = [len(read_times(video)) for video in X["image"][is_whole]]
         rows = np.repeat(np.arange(len(X)), counts)
         frames = np.where(
             is_whole[rows], np.arange(len(rows)) - rows.searchsorted(rows), frames[rows]
@@ -249,7 +247,7 @@ def _expand_videos(X: pd.DataFrame) -> pd.DataFrame:
     for image, rows in X[untimed].groupby("image").groups.items():
         # Landmarks are of use without their video; reading its pixels will say what is wrong.
         with suppress(FileError):
-            times = pd.Series(_read_timestamps(image))
+            times = pd.Series(read_times(image))
             _check_steady_rate(image, times)
             X.loc[rows, "timestamp"] = times.reindex(X["frame"][rows]).to_numpy()
     return X
@@ -266,9 +264,3 @@ def _check_steady_rate(video: str, times: pd.Series) -> None:
 
 def _find_videos(X: pd.DataFrame) -> np.ndarray:
     return X["image"].str.lower().str.endswith(VIDEO_SUFFIXES).to_numpy(bool)
-
-
-def _read_timestamps(video: str) -> np.ndarray:
-    from ._video_index import read_index
-
-    return read_index(video).timestamps

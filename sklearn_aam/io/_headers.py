@@ -73,7 +73,8 @@ _ROLES = {
         "end": "(end|stop|to)(time)?(s|secs?|seconds)?",
         "landmarks": "(landmarks?|points|emotrics)(file)?",
         "age": "age(in)?(y|yrs|years)",
-        "side": "(known|affected|weak|palsy|paraly[sz]ed)side|sideof[a-z]+|laterality|sidelr",
+        "side": "(known|affected|weak|palsy|paraly[sz]ed)side|laterality|sidelr"
+        "|sideof(facial)?(palsy|paraly[sz]is|paresis|weakness)",
         "house_brackmann": "(hb|housebrackmann?)(grade|score|scale)?",
         "sunnybrook": "(sunnybrook|sb|s?fgs)(composite|total)?(score)?",
         "eface": "eface(total)?(score)?",
@@ -165,6 +166,11 @@ def find_roles(cells: list[str], kind: str, columns: Columns) -> list[str | None
 def advise(header: str, role: str | None) -> str:
     """Return the option that gives a column a role."""
     return f"columns={ {header: role} }"
+
+
+def offer(header: str, role: str) -> str:
+    """Return the two options that settle a doubt about a column."""
+    return f"Pass {advise(header, role)} if that is its role, or else {advise(header, OTHER)}."
 
 
 def _check_role(header: str, role: str | None, kind: str) -> str | None:

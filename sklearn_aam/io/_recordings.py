@@ -1,4 +1,4 @@
-"""The picture or video that a file of landmarks is about: where it is, and how large."""
+"""The picture or video that a file is about: where it is, how large, and when its frames show."""
 
 import os
 from collections import Counter
@@ -18,6 +18,7 @@ from .files import MEDIA_SUFFIXES, StrPath, list_files, read_text, resolve
 # From the name that a file gives, or None if it gives none, to the path of a recording that exists.
 Finder = Callable[[str | None], str | None]
 
+ROUNDING = 0.00051  # seconds: times are written to the millisecond
 _MAX_DETAILS_BYTES = 2**20
 
 
@@ -47,12 +48,22 @@ def read_size(path: str | None) -> Size | None:
     return None
 
 
-def read_length(path: str | None) -> float:
-    """Return the seconds that a video lasts, or NaN if it is not there."""
+def read_times(video: str) -> np.ndarray:
+    """Return the second at which each of a video's frames appears."""
     from ._video_index import read_index
 
-    times = read_index(path).timestamps if path and is_video(path) else [np.nan]
-    return times[-1] + (np.median(np.diff(times)) if len(times) > 1 else 0)
+    return read_index(video).timestamps
+
+
+def get_end(times: np.ndarray) -> float:
+    """Return the second at which the last of some frames ends."""
+    return times[-1] + (np.median(np.diff(times)) if len(times) > 1 else np.inf)
+
+
+def find_on_show(times: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """Return the position of the frame that a player shows at each moment; -1 if it shows none."""
+    positions = (times.searchsorted(moments + ROUNDING) - 1).clip(0)
+    return np.where((moments >= 0) & (moments + ROUNDING < get_end(times)), positions, -1)
 
 
 def find_beside(file: StrPath, name: str | None) -> str | None:

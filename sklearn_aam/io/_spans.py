@@ -5,12 +5,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..exceptions import FileError, InputError
-from ._headers import TIME_COLUMN
+from ._headers import OTHER, TIME_COLUMN, advise
 from ._reading import ask, tell
 from .files import StrPath
 from .sheets import UNITS, Sheet
 
-ROUNDING = 0.00051  # seconds: times are written to the millisecond
 _LONGEST = 100  # seconds; a typical span that is longer is more likely in milliseconds
 _UNIT_NAMES = {suffix: unit for unit, suffix in UNITS.items()}
 
@@ -34,6 +33,7 @@ def read_spans(sheet: Sheet) -> pd.DataFrame:
     if has_frames and "onset" not in in_time:
         return spans
     if "offset" in in_time and table[in_time["offset"]].notna().all():
+        _check_durations(sheet, in_time)
         in_time.pop("duration", None)
     names = [*in_time.values(), *([] if has_frames else in_frames.values())]
     units = {match[2] for match in found if match[0] in names}
@@ -75,6 +75,15 @@ def choose_first_frame(path: StrPath, frames: ArrayLike, first_frame: int | None
         return 1
     tell(f"  The frames of a video count from {first_frame or 0}.")
     return first_frame or 0
+
+
+def _check_durations(sheet: Sheet, names: dict[str, str]) -> None:
+    """Refuse durations that are far from most spans, as beside an `offset` that is a delay."""
+    if len(names) == 3 and len({name.partition("_")[2] for name in names.values()}) == 1:
+        onset, offset, duration = (sheet.table[names[b]] for b in ("onset", "offset", "duration"))
+        if ((offset - onset - duration).abs() / duration[duration > 0]).median() > 0.5:
+            first, second = (advise(sheet.headers[names[b]], OTHER) for b in ("offset", "duration"))
+            ask(FileError(sheet.path, f"offsets and durations differ; pass {first} or {second}."))
 
 
 def _add_up(table: pd.DataFrame, names: dict[str, str], last: int) -> tuple[pd.Series, pd.Series]:

@@ -25,13 +25,14 @@ from ..frames import is_landmark_column
 from ..limits import MAX_ANNOTATION_BYTES
 from . import _headers
 from ._cells import Column, Values, convert_column, to_text, translate, unescape
-from ._headers import LAYOUT, OTHER, TIME_COLUMN, Columns, advise, squash
+from ._headers import LAYOUT, OTHER, TIME_COLUMN, Columns, advise, offer, squash
 from ._reading import ask, asking_at_once, hint, tell
 from .files import StrPath, check_size, count, list_some, read_text, reading, report
 
 Source: TypeAlias = StrPath | pd.DataFrame
 UNITS = {"seconds": "_s", "milliseconds": "_ms", "frames": "_frame"}  # as roles end
 _UNIT = r"(?i)(?<![a-z/])(?<!\d )(?:(?P<_s>s|secs?)|(?P<_ms>ms|msec)|(?P<_frame>frames?))\W*$"
+_EXCLUDING = re.compile(r"(?i)exclu|includ|discard|reject|ignore|usable")
 _NAMES = ("image", "sequence", "subject", "coder", "visit", "date")  # often written only once
 _TITLE_ROWS = 50  # how far down the header is looked for
 _WORKSHEET = "worksheet"  # the column of the worksheets' names, which stacks them if it has a role
@@ -73,8 +74,7 @@ class Sheet(NamedTuple):
     def doubt(self, name: str, reason: str, role: str) -> None:
         """Ask whether an unknown column has a role."""
         values = list_some(self.table[name].dropna().map(to_text).unique())
-        advice = f"Pass {advise(name, role)} if that is its role, or else {advise(name, OTHER)}."
-        ask(FileError(self.path, f"the column {name!r} ({values}) {reason}. {advice}"))
+        ask(FileError(self.path, f"the column {name!r} ({values}) {reason}. {offer(name, role)}"))
         self.unknown.remove(name)
 
 
@@ -163,6 +163,8 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
         sheet = _name_columns(path, cells, header, kind, options._replace(columns=own))
     if shown := [f"{n!r} ({list_some(sheet.table[n].dropna()[:1])})" for n in sheet.unknown]:
         hint(f"These columns have no role yet: {list_some(shown, 20)}.")
+    marks = [n for n in sheet.unknown if _EXCLUDING.search(n) and len(sheet.table[n].unique()) > 1]
+    report(f"Columns of {path} seem to mark rows to leave out, but all rows are read", marks)
     _tell_columns(sheet)
     return sheet
 

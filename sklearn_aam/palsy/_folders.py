@@ -104,14 +104,12 @@ def _check_layout(path: StrPath, table: pd.DataFrame) -> None:
     unclear = unvisited[heads.duplicated(keep=False)].tolist()
     if names.nunique() == 1 and table["visit"].str.fullmatch(r"(?i)v\d+").all():
         unclear += table["visit"].unique().tolist()
-    # Without a picture at rest, the numbers of `001_smile` and `002_smile` may be people.
-    lone = table[~is_rest.groupby([names, table["visit"]]).transform("any")]
-    n_takes = lone.groupby(["patient", "visit", "task"])["words"].transform("nunique")
-    unclear += [Path(image).name for image in lone["image"][n_takes > 1]]
-    # So may those of `001_smile` and `002_rest`, where nothing else names a person.
-    numbered = table[(names == "") & table["words"].str.contains(r"\d")]
-    if is_rest[numbered.index].any():
-        unclear += [Path(image).name for image in numbered["image"]]
+    # The numbers of `001_smile` and `002_smile` may be people. They only count the files where a
+    # visit has a named patient and a picture at rest.
+    is_tied = (names != "") & is_rest.groupby([names, table["visit"]]).transform("any")
+    for image, name, words in table[~is_tied][["image", "patient", "words"]].to_numpy():
+        if re.search(r"\d", words) and not name.endswith(words):
+            unclear.append(Path(image).name)
     if len(unclear) > 1:
         raise FileError(path, f"{list_some(unclear)} may be patients or visits. {_ADVICE}.")
     is_paired = is_rest.groupby([names, table["visit"]]).nunique().max() > 1

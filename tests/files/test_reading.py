@@ -690,3 +690,67 @@ def test_visits_that_are_listed_newest_first_are_not_taken_in_that_order(tmp_pat
     assert visits["visit"].tolist() == ["Initial", "Follow-up", "Discharge"]
     with pytest.warns(UserWarning, match="no clear order"):
         assert not palsy.read_visits(path, columns={"Seen on": None})["in_order"].any()
+
+
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("yes", "no")])
+def test_an_action_that_is_listed_as_absent_is_never_present(load, yes, no):
+    text = f"video,frame,AU,Present,female\na,0,4,{yes},{yes}\na,0,12,{no},{yes}\nb,0,4,{no},{no}"
+    assert (columns := paste(load, text)) == {"Present": "intensity"}
+    assert load(text, columns=columns)[1].iloc[0].to_dict() == {"AU04": 1, "AU12": 0}
+
+
+@pytest.mark.parametrize(("header", "cell"), [("Additional AUs", "6"), ("Upper face", "6B+7A")])
+def test_a_second_column_of_scores_is_never_dropped(load, header, cell):
+    for text in f"onset,offset,facs,{header}\n1,1.99,12C,", f"frame,facs,{header}\n0,12C,":
+        assert paste(load, text + cell) == {header: "other"}
+        assert list(load(text + cell, columns={header: "other"})[1]) == ["AU12"]
+
+
+def test_a_column_that_marks_rows_to_leave_out_is_named(load):
+    with pytest.warns(UserWarning, match=r"all rows are read \(1\): Exclude"):
+        load(f"{EVENTS},Exclude\na,12,1,1.99,\na,25,2.4,2.8,yes")
+
+
+def test_an_events_count_of_an_au_is_not_its_level(load):
+    text = "Start (s),End (s),AU4 count,AU4 int\n1,2,1,3"
+    assert paste(load, text) == {"AU4 count": "AU04"}
+    assert load(text, columns={"AU4 count": None, "AU4 int": "AU04"})[1]["AU04"].max() == 3
+
+
+@pytest.mark.parametrize("unit", ["min", "min.sec", "mm.ss"])
+def test_minutes_are_never_taken_for_seconds(trials, unit):
+    header = f"Start ({unit}),End ({unit})"
+    columns = dict(zip(header.split(","), ["onset", "offset"], strict=True))
+    with pytest.raises(FileError, match=r"row 2.*'1\.15', which is not in seconds"):
+        trials(f"{header}\n0,1.15", columns=columns)
+    assert trials(f"{header}\n0,1:15", columns=columns)["offset"].item() == 75
+
+
+def test_an_offset_that_is_a_delay_does_not_end_a_trial(trials):
+    text = "onset,duration,offset\n0.5,2,1.2\n1.0,2,1.2"
+    assert trials(text, columns=paste(trials, text))["offset"].tolist() == [2.5, 3]
+    assert trials("onset,duration,offset\n0.5,2,2.517")["offset"].item() == 2.517
+
+
+def test_the_side_of_something_else_is_not_the_palsys():
+    table = pd.DataFrame({"patient": ["P1"], "task": "rest", "file": "/a.png"})
+    with pytest.raises(FileError, match="may be the side of the palsy"):
+        palsy.read_visits(table.assign(**{"Side of graft": "R"}))
+    assert palsy.read_visits(table.assign(**{"Side of palsy": "R"}))["side"].item() == "right"
+
+
+def test_two_coders_files_are_not_merged_where_one_marks_more(study, tmp_path, write):
+    write(tmp_path / "anna/a.csv", text := "au,onset,offset\n12,1.0,1.99")
+    write(tmp_path / "ben/a.csv", f"{text}\n4,2.4,2.8")
+    with pytest.raises(FileError, match="two coders' files"):
+        load_study(study, [tmp_path / "anna", tmp_path / "ben"])
+
+
+def test_an_accent_is_the_same_however_it_is_encoded(trials):
+    text = "condition,onset,offset\nneutr\u00e9,0,1\nneutre\u0301,1,2"
+    assert set(trials(text)["condition"]) == {"neutr\u00e9"}
+
+
+def test_datavyus_thousands_are_not_taken_for_milliseconds(load):
+    with pytest.raises(FileError, match="too short for milliseconds"):
+        load("column;ordinal;onset;offset;au\nface;1;1.000;2.000;12")

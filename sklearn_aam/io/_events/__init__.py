@@ -14,12 +14,12 @@ from .._recordings import Finder, find_beside
 from .._records import Records, to_records
 from ..files import StrPath, count, list_some, reading
 from ..sheets import Options, Source, name_source, open_sheet
+from . import _sheets
 from ._annotations import Tiers, make_events
 from ._datavyu import find_columns, read_datavyu
 from ._elan import is_elan_text, read_eaf, read_elan_text
 from ._logs import read_log
-from ._names import read_tier
-from ._sheets import check_event_columns, check_frame_columns, is_events, read_event_sheet
+from ._tiers import read_tier
 
 _PROJECTS = {".boris": "BORIS", ".opf": "Datavyu", ".odx": "The Observer XT"}
 
@@ -79,6 +79,29 @@ def read_events(
     return found.table
 
 
+def read_elan(path: StrPath) -> pd.DataFrame:
+    """Read the AU tiers of an ELAN file or export. `read_events` keeps the other tiers too.
+
+    Parameters
+    ----------
+    path : path-like
+        An .eaf file, or ELAN's tab-delimited text.
+
+    Returns
+    -------
+    DataFrame
+        With `au`, `onset`, `offset` and `peak`, and with `side`, `coder` and `image` where they
+        tell events apart.
+    """
+    events = read_events(path)
+    if len(events) and events["au"].isna().all():
+        raise FileError(path, "no line has a tier named like AU12, or a FACS score.")
+    events = events[events["au"].notna()]
+    kept = [name for name in ("side", "coder") if events[name].notna().any()]
+    kept += ["image"] * (events["image"].nunique() > 1)
+    return events[["au", "onset", "offset", "peak", *kept]].infer_objects()
+
+
 def read_coded(path: StrPath, find: Finder, options: Options, tiers: Tiers | None) -> Records:
     """Return a file's events or, if its rows are frames or recordings, those."""
     for name, meaning in (tiers := tiers or {}).items():
@@ -96,13 +119,15 @@ def read_coded(path: StrPath, find: Finder, options: Options, tiers: Tiers | Non
             annotations = read_datavyu(sheet.table)
         else:
             check_naming(sheet, find)
-            if sheet.kind != "log" and not is_events(sheet):
-                check_frame_columns(sheet)
+            _sheets.check_score_columns(sheet)
+            if sheet.kind != "log" and not _sheets.is_events(sheet):
+                _sheets.check_frame_columns(sheet)
                 return to_records(path, sheet.table, find)
-            annotations = read_log(sheet, find) if sheet.kind == "log" else read_event_sheet(sheet)
+            is_log = sheet.kind == "log"
+            annotations = read_log(sheet, find) if is_log else _sheets.read_event_sheet(sheet)
         events = make_events(path, annotations, tiers)
     if sheet is not None:
-        check_event_columns(sheet, events)
+        _sheets.check_event_columns(sheet, events)
     if sheet is None or sheet.kind != "codes":
         found = events.groupby("tier", sort=False)["au"].agg(lambda aus: sorted(set(aus.dropna())))
         read = [f"{tier!r} has {'+'.join(aus) or 'no AU'}" for tier, aus in found.items()]

@@ -15,7 +15,7 @@ from ...frames import reject_rows
 from ...targets import LEVELS, au_name, au_number
 from .._cells import MISSING, to_text
 from ..files import StrPath
-from . import _names
+from . import _tiers
 
 Tiers = Mapping[str, int | str | None]
 NUMBERS = ["peak", "onset", "offset", "onset_frame", "offset_frame"]
@@ -107,15 +107,15 @@ def _classify(name: str, members: list[Annotation], tiers: Tiers) -> str:
         return "au"
     if _is_remark(name):
         return "other"
-    if _names.read_tier(name).codes:
+    if _tiers.read_tier(name).codes:
         return "au"
-    words = set(_names.read_tier(name.rpartition(".")[2]).words)  # Datavyu's are `column.code`
+    words = set(_tiers.read_tier(name.rpartition(".")[2]).words)  # Datavyu's are `column.code`
     texts = [one.text for one in members if one.text]
-    scores = [text for text in texts if _is_score(text)]
+    scores = [text for text in texts if _tiers.is_score(text)]
     is_plain = all(text.isdecimal() for text in scores)  # as trials are numbered too
-    if words & _names.SIDE_WORDS and words <= _names.SIDE_WORDS | _SCORE_WORDS | _FACE_WORDS:
+    if words & _tiers.SIDE_WORDS and words <= _tiers.SIDE_WORDS | _SCORE_WORDS | _FACE_WORDS:
         return "sides"
-    if words & _names.GRADE_WORDS and words <= _names.GRADE_WORDS | _SCORE_WORDS | _FACE_WORDS:
+    if words & _tiers.GRADE_WORDS and words <= _tiers.GRADE_WORDS | _SCORE_WORDS | _FACE_WORDS:
         return "grades"
     if scores and 2 * len(scores) >= len(texts) and (words & _FACE_WORDS or not is_plain):
         return "scores"
@@ -130,20 +130,11 @@ def _classify(name: str, members: list[Annotation], tiers: Tiers) -> str:
 
 
 def _is_remark(name: str) -> bool:
-    return not _names.REMARK_WORDS.isdisjoint(re.split(r"[\W_]", name.lower()))
+    return not _tiers.REMARK_WORDS.isdisjoint(re.split(r"[\W_]", name.lower()))
 
 
-def _rename(name: str, tiers: Tiers) -> _names.Tier:
-    return _names.read_tier(str(tiers.get(name, name)))
-
-
-def _is_score(text: str) -> bool:
-    """Tell whether an annotation starts with a score, as `12C` or `AU12|left` do."""
-    try:
-        tier = _names.read_tier(text.partition("|")[0])
-    except InputError:
-        return False
-    return any(code.au for code in tier.codes) and tier.is_score
+def _rename(name: str, tiers: Tiers) -> _tiers.Tier:
+    return _tiers.read_tier(str(tiers.get(name, name)))
 
 
 def _get_link(one: Annotation) -> Hashable:
@@ -164,7 +155,7 @@ def _find_details(
                     f"row {one.row}: {one.tier!r} is {one.text!r}, but no AU has the same begin "
                     f"and end. If it is not about AUs, pass tiers={{{one.tier!r}: None}}.",
                 )
-            text = _names.spell_side(one.text) if kind == "sides" else one.text
+            text = _tiers.spell_side(one.text) if kind == "sides" else one.text
             details[_get_link(one)] += f"|{text}"
     return details
 
@@ -186,12 +177,12 @@ def _read(
         if not score:
             raise InputError("it is empty; write the FACS score, or 0 for a neutral face.")
         side = " ".join(_SIDES.intersection(tier.words))
-        return _names.read_codes(score, f"{own_details}|{side}{details}"), signature
+        return _tiers.read_codes(score, f"{own_details}|{side}{details}"), signature
     if one.is_code and one.tier not in tiers:
-        return _names.read_codes(one.tier, one.text), {}
+        return _tiers.read_codes(one.tier, one.text), {}
     if tier.grade and not one.text:
-        return _names.qualify(tier.codes, tier.grade + details), {"coder": tier.coder}
-    return _names.qualify(tier.codes, one.text + details), signature
+        return _tiers.qualify(tier.codes, tier.grade + details), {"coder": tier.coder}
+    return _tiers.qualify(tier.codes, one.text + details), signature
 
 
 def _check_spans(path: StrPath, events: pd.DataFrame) -> None:

@@ -10,18 +10,20 @@ from ...exceptions import InputError
 from .._cells import parse_clock, to_text
 from .._headers import find_roles, squash
 from ._annotations import Annotation
-from ._names import REMARK_WORDS, read_tier, spell_side
+from ._tiers import REMARK_WORDS, read_tier, spell_side
 
 _BOUND = re.compile(r"(?i)(.+)[._](ordinal|onset|offset)")
 _EMPTY = re.compile(r"<.*>|\.")  # a code that was left as Datavyu shows it
+_SHORTEST = 0.03  # seconds that a frame lasts
 
 
-def read_datavyu(table: pd.DataFrame) -> Iterator[Annotation]:
-    """Yield an annotation for each code of each cell, on a tier named `column.code`."""
+def read_datavyu(table: pd.DataFrame) -> list[Annotation]:
+    """Return an annotation for each code of each cell, on a tier named `column.code`."""
     table = table.rename(columns=lambda name: "column" if squash(name) == "column" else name)
     if "column" in table and table["column"].hasnans:
         raise InputError(f"row {table['column'].isna().idxmax()}: 'column' is empty")
     naming = table.columns.intersection(["image", "subject", "coder"]).tolist()
+    found: list[Annotation] = []
     for prefix, names in find_columns(table).items():
         codes = [name for name in names if name not in (*naming, "column")]
         cells = table[[*naming, *table.columns.intersection(["column"]), *codes]]
@@ -30,7 +32,11 @@ def read_datavyu(table: pd.DataFrame) -> Iterator[Annotation]:
         own = [role or name for role, name in zip(find_roles(own, "codes", {}), own, strict=True)]
         cells = cells.rename(columns=dict(zip(codes, own, strict=True)))
         for number, row in zip(cells.index, cells.to_dict("records"), strict=True):
-            yield from _read_cell(number, prefix or to_text(row.pop("column", "")), row)
+            found += _read_cell(number, prefix or to_text(row.pop("column", "")), row)
+    lengths = [one.offset - one.onset for one in found if one.offset > one.onset]
+    if lengths and max(lengths) < _SHORTEST:
+        raise InputError("its times are too short for milliseconds; write 1500, and not 1.500")
+    return found
 
 
 def find_columns(table: pd.DataFrame) -> dict[str, list[str]]:

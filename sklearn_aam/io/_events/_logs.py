@@ -12,7 +12,7 @@ from ...exceptions import InputError
 from ...frames import is_video
 from .._cells import to_text
 from .._headers import squash
-from .._recordings import Finder, read_length
+from .._recordings import Finder, get_end, read_times
 from .._spans import read_spans
 from ..sheets import Sheet
 from ._annotations import Annotation
@@ -71,7 +71,8 @@ def _find_starts(table: pd.DataFrame, find: Finder) -> dict[tuple[str, str], flo
     observations = table.reindex(columns=["observation"])["observation"].map(to_text)
     for observation, own in table.groupby(observations):
         first = own.groupby("media")["onset"].min().sort_values()
-        lengths = np.array([read_length(find(name)) for name in first.index])
+        videos = map(find, first.index)
+        lengths = [get_end(read_times(v)) if v and is_video(v) else np.nan for v in videos]
         begins = np.cumsum([0, *lengths])
         unnamed = pd.to_numeric(own["total"], errors="coerce").max() - begins[-1]
         if np.isnan(begins[:-1]).any() or (

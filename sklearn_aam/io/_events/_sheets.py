@@ -1,18 +1,23 @@
 """A lab's own sheet of events."""
 
+import re
 from collections.abc import Iterator
 
 import pandas as pd
 
+from ...exceptions import FileError
 from ...targets import LEVELS, au_name
-from .._cells import to_text
+from .._cells import FLAGS, to_text
 from .._doubts import check_splits, list_suspects
-from .._headers import TIME_COLUMN, names_levels
+from .._headers import OTHER, TIME_COLUMN, advise, names_levels, offer
+from .._reading import ask
 from .._spans import read_spans
 from ..files import IMAGE_SUFFIXES, StrPath
 from ..sheets import Sheet, check_names, reject_cells
-from ._annotations import Annotation
-from ._names import are_grades, spell_side
+from ._annotations import COLUMNS, Annotation
+from ._tiers import are_grades, is_score, read_tier, spell_side
+
+_ABOUT_AUS = re.compile(r"(?i)(?<![a-z])(aus?|facs|action.?units?)(?![a-z])")
 
 
 def is_events(sheet: Sheet) -> bool:
@@ -57,6 +62,9 @@ def _stack_levels(path: StrPath, table: pd.DataFrame) -> pd.DataFrame:
     """
     names = list(filter(names_levels, table))
     for name in names:
+        if (tier := read_tier(name)).codes and not tier.is_score:  # such as `AU4 count`
+            advice = offer(name, au_name(tier.codes[0].au))
+            ask(FileError(path, f"the column {name!r} may hold levels. {advice}"))
         expected = "a level from 0 to 5: pass blanks='absent' if empty is 0, or list frames instead"
         reject_cells(path, table, name, ~table[name].isin(LEVELS), expected)
     levels, rest = table[names], table.drop(columns=names)
@@ -69,12 +77,27 @@ def _stack_levels(path: StrPath, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _check_grades(sheet: Sheet, table: pd.DataFrame) -> None:
-    """Refuse an unknown column that may hold the grades of a table's ungraded actions."""
+    """Refuse an unknown column that may hold the grades of ungraded actions, or their presence."""
+    recordings = table.reindex(columns=["image"])["image"].map(to_text)
     for name, texts in list_suspects(sheet, table).items():
         is_count = texts.tolist() == [str(n + 1) for n in range(len(texts))]
         is_fact = len(texts) > 1 and texts.nunique() == 1 and texts.iloc[0].isdecimal()
         if are_grades(set(texts)) and not (is_count or is_fact):
             return sheet.doubt(name, "looks like grades, and no action has one", "intensity")
+        if texts.str.lower().isin(FLAGS).all() and texts.groupby(recordings).nunique().max() > 1:
+            return sheet.doubt(name, "may say whether each action is present", "intensity")
+
+
+def check_score_columns(sheet: Sheet) -> None:
+    """Refuse an unknown column that holds more actions than the column of scores does."""
+    if {"facs", "au"}.isdisjoint(sheet.headers) or any(map(names_levels, sheet.headers)):
+        return
+    for name in [name for name in sheet.unknown if name not in COLUMNS]:
+        texts = set(sheet.table[name].dropna().map(to_text)) - {"0"}
+        is_telling = _ABOUT_AUS.search(name) or any("+" in text for text in texts)
+        if texts and is_telling and all(map(is_score, texts)):
+            advice = f"Join each row's actions in one cell with '+', or pass {advise(name, OTHER)}"
+            ask(FileError(sheet.path, f"the column {name!r} holds actions too. {advice}."))
 
 
 def check_frame_columns(sheet: Sheet) -> None:

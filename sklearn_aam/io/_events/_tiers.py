@@ -128,6 +128,15 @@ def read_codes(score: str, details: str) -> tuple[Code, ...]:
     return tuple(drop_droop(code) if written.intensity else code for written, code in pairs)
 
 
+def is_score(text: str) -> bool:
+    """Tell whether an annotation starts with a score, as `12C` or `AU12|left` do."""
+    try:
+        tier = read_tier(text.partition("|")[0])
+    except InputError:
+        return False
+    return any(code.au for code in tier.codes) and tier.is_score
+
+
 def spell_side(text: str) -> str:
     """Return a cell of a column of sides as `qualify` reads it: there, B is not a grade."""
     letters = {"b": "both", "a": "asymmetric", "u": "unilateral", "t": "top"}

@@ -42,6 +42,7 @@ def list_visits(table):
         (["001_smile", "002_smile"], "{patient}_{task}", [("001", "1"), ("002", "1")]),
         (["001_smile", "002_rest"], "{patient}_{task}", [("001", "1"), ("002", "1")]),
         (["1_rest", "2_smile"], "{task}", [("clinic", "1")]),
+        (["A/1_smile", "A/2_snarl"], "A/{patient}_{task}", [("1", "1"), ("2", "1")]),
         (["P1/selfie_rest"], "{patient}/selfie_{task}", [("P1", "1")]),
     ],
 )

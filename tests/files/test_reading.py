@@ -590,9 +590,10 @@ def test_a_video_that_is_listed_twice_needs_its_frames(study, tmp_path, write):
 
 def test_a_folders_recordings_are_read_or_named(tmp_path, write, write_video):
     write_video(tmp_path / "a.vob", 3, codec="mpeg2video").rename(tmp_path / "a.MOD")
-    write(tmp_path / "b.asf", "")
+    for name in "b.asf", "c.HIF":
+        write(tmp_path / name, "")
     with pytest.warns(UserWarning, match=r"left out.*b\.asf"):
-        assert len(io.read_frames(tmp_path)) == 3
+        assert len(io.read_frames(tmp_path)) == 3 + 1
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid such names")

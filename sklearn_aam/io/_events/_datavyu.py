@@ -17,8 +17,8 @@ _EMPTY = re.compile(r"<.*>|\.")  # a code that was left as Datavyu shows it
 _SHORTEST = 0.03  # seconds that a frame lasts
 
 
-def read_datavyu(table: pd.DataFrame) -> list[Annotation]:
-    """Return an annotation for each code of each cell, on a tier named `column.code`."""
+def read_datavyu(table: pd.DataFrame) -> Iterator[Annotation]:
+    """Yield an annotation for each code of each cell, on a tier named `column.code`."""
     table = table.rename(columns=lambda name: "column" if squash(name) == "column" else name)
     if "column" in table and table["column"].hasnans:
         raise InputError(f"row {table['column'].isna().idxmax()}: 'column' is empty")
@@ -36,7 +36,7 @@ def read_datavyu(table: pd.DataFrame) -> list[Annotation]:
     lengths = [one.offset - one.onset for one in found if one.offset > one.onset]
     if lengths and max(lengths) < _SHORTEST:
         raise InputError("its times are too short for milliseconds; write 1500, and not 1.500")
-    return found
+    yield from found
 
 
 def find_columns(table: pd.DataFrame) -> dict[str, list[str]]:

@@ -84,7 +84,7 @@ def test_synthetic_palsy(data_dir, publish):
     from mesh_peer import mark_fairface
 
     from training.head import HeadModel
-    from training.slits import paint_slit
+    from training.lids import paint_slit
     from training.warping import Droop, Warper
 
     faces, _, solids, to_68 = mark_fairface(data_dir)

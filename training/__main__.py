@@ -58,17 +58,27 @@ class Recipe:
     def prepare(self, n_jobs: int) -> None:
         self.mark(n_jobs)
         self.stages.run("faces", self.gather_faces)
+        self.stages.run("closed", self.gather_closed)
 
-    def gather_faces(self) -> tuple[Faces, np.ndarray]:
-        """Return all faces, the photographs first, and what the mesh's teacher sees of those."""
+    def open_studio(self) -> tuple[Studio, Faces, list[Mark], Solids]:
         marks, to_68 = self.mark(), self.stages.run("to_68", learn_mesh_to_68, self.data)
         solids = Solids.of(marks, to_68, HeadModel(self.data))
         table = add_codes(list_photographs(self.data))
-        faces = real = gather_photographs(table, marks, solids, to_68, self.seed)
+        real = gather_photographs(table, marks, solids, to_68, self.seed)
         studio = Studio(self.data, real, solids, to_68, real.is_usable, self.seed)
+        return studio, real, marks, solids
+
+    def gather_faces(self) -> tuple[Faces, np.ndarray]:
+        """Return the faces, the photographs first, and what the mesh's teacher sees of those."""
+        studio, real, marks, solids = self.open_studio()
+        faces = real
         for name in "warped", "palsy", "posed", "drawn":
             faces += gather_synthetic(studio, real, name, self.share, self.seed)
         return faces, teacher.describe_meshes(marks, solids)
+
+    def gather_closed(self) -> Faces:
+        """Return the faces that the second rounds add."""
+        return gather_synthetic(*self.open_studio()[:2], "closed", self.share, self.seed)
 
     def train_landmarks(self) -> tuple[FaceDetector, NetworkAligner]:
         faces, run = self.stages.run("faces", self.gather_faces)[0], self.stages.run
@@ -87,6 +97,11 @@ class Recipe:
         lures = run("lures", aligning.find_lures, viewer, base, coarse, starts)
         coarse = run("coarse_again", aligning.train_coarse, *start("again"), lures, coarse)
         fine = run("fine", aligning.train_fine, *start("fine"), lures)
+        faces += run("closed", self.gather_closed)
+        viewer = start("lures again")[1]
+        starts = draw_faceless(viewer, round(150_000 * self.share))
+        lures = run("lures_again", aligning.find_lures, viewer, base, coarse, starts)
+        fine = run("fine_again", aligning.train_fine, *start("fine again"), lures, fine)
         return finder, aligning.assemble(base, coarse, fine)
 
     def train_aus(self) -> AUNetwork:
@@ -98,6 +113,10 @@ class Recipe:
         taught = teacher.blend([by_picture, by_mesh], faces)
         net = run("reader", train_reader, self._start("reader"), faces, base, taught)
         dino = run("transformer_again", tune, self._start("dino again"), faces, base, dino)
+        by_picture = run("scores_again", teacher.score_pictures, dino, faces, base, by_mesh, True)
+        better = teacher.blend([by_picture, by_mesh], faces)
+        taught = np.where(np.isnan(better), taught, better)
+        faces += run("closed", self.gather_closed)
         net = run("reader_again", train_reader, self._start("hard"), faces, base, taught, net)
         return run("calibration", calibrate, net.export(), make_reader_halves(base), faces)
 
@@ -138,7 +157,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, choices=(1, 2), default=2, help="each needs 7 GB")
     args = parser.parse_args()
     recipe = Recipe(args.data, Stages(args.output / "stages"), args.seed, args.share)
-    if not recipe.stages.has("faces"):
+    if not recipe.stages.has("closed"):
         with ProcessPoolExecutor(1) as apart:  # whose end frees gigabytes
             apart.submit(recipe.prepare, args.jobs).result()
     chains = recipe.train_landmarks, recipe.train_aus

@@ -31,6 +31,9 @@ _OUTPUTS |= {"iris": (2, 0.04), "iris_width": (1, 0.02), "iris_seen": (1, 2), "g
 _FINE_SHARES = {"wide": 0.2, "tight": 0.13, "coded": 0.19, "london": 0.015, "pointing": 0.01}
 _FINE_SHARES |= {"hidden": 0.04, "shut": 0.03, "squeezed": 0.03, "drawn": 0.015}
 _FINE_SHARES |= {"posed": 0.11, "warped": 0.1, "palsy": 0.13}
+_HARD_SHARES = {"wide": 0.14, "coded": 0.24, "london": 0.015, "pointing": 0.01, "drawn": 0.015}
+_HARD_SHARES |= {"hidden": 0.07, "shut": 0.04, "squeezed": 0.02, "lowered": 0.03, "raised": 0.04}
+_HARD_SHARES |= {"posed": 0.12, "warped": 0.06, "palsy": 0.14, "closed": 0.06}
 
 
 def make_base(faces: Faces) -> np.ndarray:
@@ -120,16 +123,23 @@ def train_coarse(
     return net
 
 
-def train_fine(trainer: Trainer, viewer: Viewer, base: np.ndarray, mistakes: Places) -> Net:
-    """Learn each half's landmarks, their error, what is hidden, the iris and the gaze."""
+def train_fine(
+    trainer: Trainer, viewer: Viewer, base: np.ndarray, mistakes: Places, start: Net | None = None
+) -> Net:
+    """Learn each half's landmarks, their error, what is hidden, the iris and the gaze.
+
+    A second round, from `start`, dwells on lids, gaze and covers.
+    """
     rng, faces, halves = viewer.rng, viewer.faces, make_halves(base)
     sizes, scales = zip(*_OUTPUTS.values(), strict=True)
-    net, pool = Net(_FINE_PLAN, np.repeat(scales, sizes)), viewer.draw_rows(_FINE_SHARES)
+    net = Net(_FINE_PLAN, np.repeat(scales, sizes))
     net.head.bias.data[sizes[0] : sizes[0] + 4] = torch.tensor([-3, -1, -1, -1])
     net.head.bias.data[-4] = 0.23 / 0.02
+    net, pool = start or net, viewer.draw_rows(_HARD_SHARES if start else _FINE_SHARES)
+    stress = 2 if start else 1
     upper, lower = np.transpose([[HALF_POINTS[0].tolist().index(p) for p in gap] for gap in _GAPS])
     is_gaze_coded = ~faces.table["set"].isin(["tight", "wide"]) | faces.table["is_coded"]
-    gaze_weights, n_faces, n_others = np.where(is_gaze_coded, 1, 0.4), 45, 3
+    gaze_weights, n_faces, n_others = np.where(is_gaze_coded, 1, 0.4), 45, 3 * stress
 
     def losses() -> dict[str, torch.Tensor]:
         rows, (other_rows, a, t) = rng.choice(pool, n_faces), pick(mistakes, n_others, rng)
@@ -153,6 +163,8 @@ def train_fine(trainer: Trainer, viewer: Viewer, base: np.ndarray, mistakes: Pla
         covered, outside = (share_of_regions(f[:n_faces]).max(axis=1) for f in seen[2:])
         hidden = np.where((covered > 0.15) | (outside > 0.15), np.nan, faces.hidden[rows])
         hidden[covered > 0.7] = 1
+        # Fingers at the root of the nose hide a frown, though not the brows themselves.
+        hidden[seen.covered[:n_faces, [27, 30]].all(axis=1), 0] = 1
 
         is_eye_clear = share_of_regions(is_unseen)[..., 1] == 0
         iris = points[:, [0, 1], [68, 69]] - base[36:42].mean()
@@ -168,16 +180,19 @@ def train_fine(trainer: Trainer, viewer: Viewer, base: np.ndarray, mistakes: Pla
         )
         return {
             "points": 25 * (errors * weights).sum() / weights.sum(),
-            "gaps": 10 * (gaps * weights[..., upper]).sum() / weights[..., upper].sum(),
+            "gaps": 10 * stress * (gaps * weights[..., upper]).sum() / weights[..., upper].sum(),
             "error": 0.2 * (everything[..., sizes[0]] - error.log()).abs().mean(),
-            "hidden": 1.5 * cross_entropy(found["hidden"].amax(1), hidden).mean(),
+            "hidden": 1.5 * stress * cross_entropy(found["hidden"].amax(1), hidden).mean(),
             "iris": 3 * (iris_errors * tensor(trust[:, 68:] * is_eye_clear)).mean(),
             "iris_width": 2 * _misses(found["iris_width"][..., 0], widths, 0.002).mean(),
-            "iris_seen": 0.5 * cross_entropy(found["iris_seen"][..., 0], iris_seen).mean(),
-            "gaze": 0.03 * (misses * tensor(gaze_weights[rows, None])).mean(),
+            "iris_seen": 0.5 * stress * cross_entropy(found["iris_seen"][..., 0], iris_seen).mean(),
+            "gaze": 0.03 * stress * (misses * tensor(gaze_weights[rows, None])).mean(),
         }
 
-    trainer.minimise("fine", net, losses, 24_000)
+    if start is None:
+        trainer.minimise("fine", net, losses, 24_000)
+    else:
+        trainer.minimise("fine_again", net, losses, 7_000, 0.25)
     return net
 
 

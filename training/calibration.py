@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, ndtri
 
@@ -37,11 +38,8 @@ def calibrate(network: Network, halves: FaceHalves, faces: Faces) -> AUNetwork:
     rows = list_tuning_rows(faces)
     scores = np.array([reader.read(faces.images[row], faces.shapes[row])[0][0] for row in rows])
     levels = join_sides(faces.levels[rows])
-    slope, thresholds = fit_scale(scores, levels)
+    slope, thresholds = fit_scale(scores, levels, faces.table["gaze"].iloc[rows])
     scores, (*trunk, head) = slope * scores, network
-    is_lowered = faces.table["gaze"].str.startswith("down", na=False).to_numpy()[rows]
-    lowered = scores[is_lowered & (levels[:, SHUT] == 0), SHUT]
-    thresholds[SHUT, 0] = max(thresholds[SHUT, 0], np.quantile(lowered, 1 - _LOWERED_AS_SHUT))
     usual, highest = np.quantile(scores[(levels == 0).all(axis=1)], _REST_QUANTILES, axis=0)
     share = _REST_SHARE * (np.arange(len(AUS)) != SHUT)  # shut eyes are shut on anyone
     head = replace(head, weights=slope * head.weights, bias=slope * head.bias)
@@ -63,7 +61,7 @@ def list_tuning_rows(faces: Faces) -> np.ndarray:
     return np.flatnonzero(table["held_out"] & table["is_coded"] & (faces.trust[:, 0] > 0))
 
 
-def fit_scale(scores: np.ndarray, levels: np.ndarray) -> Scale:
+def fit_scale(scores: np.ndarray, levels: np.ndarray, gaze: pd.Series) -> Scale:
     """Fit one slope and each AU's cuts. One that few faces pass follows the one below it."""
     signs = np.nan_to_num(2 * find_above(levels) - 1)
     weights = _weigh_for_a_study(levels) * signs**2
@@ -81,7 +79,9 @@ def fit_scale(scores: np.ndarray, levels: np.ndarray) -> Scale:
 
     best = minimize(loss, np.r_[1, np.tile(CUTS, len(AUS))], jac=True, method="L-BFGS-B").x
     thresholds = np.sort(best[1:].reshape(len(AUS), -1), axis=1)
-    thresholds[SHUT, 1:] = np.inf
+    is_lowered = gaze.str.startswith("down", na=False).to_numpy() & (levels[:, SHUT] == 0)
+    lowest = np.quantile(best[0] * scores[is_lowered, SHUT], 1 - _LOWERED_AS_SHUT)
+    thresholds[SHUT, 0], thresholds[SHUT, 1:] = max(thresholds[SHUT, 0], lowest), np.inf
     return Scale(float(best[0]), thresholds)
 
 

@@ -20,9 +20,9 @@ from sklearn_aam.frames import REGIONS, get_landmarks
 from .aus import AUS, spread
 from .faces import gather_photographs
 from .head import SHAPES, HeadModel, rasterize, read_london_anchors, vertex_normals
+from .lids import paint_slit
 from .mesh_to_68 import learn_mesh_to_68
 from .photographs import add_codes, mark_photographs, read_codes
-from .slits import paint_slit
 from .solids import Solids
 from .splits import is_held_out
 from .warping import Droop, Warped, Warper

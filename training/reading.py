@@ -25,8 +25,8 @@ _GRID = SamplingGrid(  # finer than the aligner's, for wrinkles
     2.0,
 )
 _SYNTHETIC_SHARES = {"warped": 0.68, "palsy": 0.14, "posed": 0.18}
-_HARD_SHARES = {"warped": 0.22, "pained": 0.18, "slit": 0.2, "palsy": 0.05, "posed": 0.06}
-_HARD_SHARES |= {"pointing": 0.09, "shut": 0.08, "squeezed": 0.04, "lowered": 0.08}
+_HARD_SHARES = {"warped": 0.19, "pained": 0.08, "closed": 0.2, "slit": 0.2, "palsy": 0.04}
+_HARD_SHARES |= {"posed": 0.05, "pointing": 0.05, "shut": 0.03, "lowered": 0.08, "old": 0.08}
 _N_SPLICED = 5  # for each of two regions
 
 
@@ -39,7 +39,7 @@ def train_reader(
 ) -> Net:
     """Learn each half's AUs. `taught` has the teacher's scores of the real faces.
 
-    A second round, from `start`, dwells on lids, pain and nods.
+    A second round, from `start`, dwells on lids, pain, nods, age and the uncoded photographs.
     """
     rng, viewer, halves = trainer.rng, Viewer(faces, trainer.rng), make_reader_halves(base)
     net, leaning = Net(_PLAN, np.full(len(AUS), 3), dropout=0.1), tensor(LEANING)
@@ -52,8 +52,8 @@ def train_reader(
     taught[is_studio[:, None] & ~np.isnan(faces.levels[:, 0])] = np.nan
     taught[faces.hidden[:, REGION] == 1] = np.nan
     pools = [
-        (favour_rare(faces), 28),  # faces in a batch
-        (_favour_expressive(faces, taught), 8),
+        (favour_rare(faces), 26 if start else 28),  # faces in a batch
+        (_favour_expressive(faces, taught), 18 if start else 8),
         (viewer.draw_rows(_HARD_SHARES), 20)
         if start
         else (viewer.draw_rows(_SYNTHETIC_SHARES), 12),
@@ -87,7 +87,7 @@ def train_reader(
     if start is None:
         trainer.minimise("reader", net, losses, 19_000)
     else:
-        trainer.minimise("reader_again", net, losses, 2_000, 0.2)
+        trainer.minimise("reader_again", net, losses, 9_000, 0.5)
     return net
 
 

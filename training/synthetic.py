@@ -1,7 +1,8 @@
 """The synthetic faces, which show what photographs from Flickr lack.
 
 `warped` are real faces with stronger expressions or a nod, `palsy` have a droop or an eye that does
-not close, `posed` are on the head model, and `drawn` are those of `make_faces`.
+not close, `closed` had narrow eyes that are now shut, `posed` are on the head model, and `drawn`
+are those of `make_faces`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -17,16 +18,16 @@ from sklearn_aam.datasets import make_faces
 from sklearn_aam.frames import get_landmarks
 
 from .aus import AUS, NAMES, REGION, SHUT
-from .faces import Faces, spoil
+from .faces import LOWER_LIDS, UPPER_LIDS, Faces, spoil
 from .head import HeadModel
+from .lids import paint_slit, shut_eye
 from .photographs import CODES
 from .posed import Poser
-from .slits import paint_slit
 from .solids import Solids
 from .warping import Droop, Warper
 from .wrinkles import Wrinkles
 
-_COUNTS = {"warped": 14_000, "palsy": 7_000, "posed": 5_000}
+_COUNTS = {"warped": 14_000, "palsy": 7_000, "posed": 5_000, "closed": 5_000}
 # What is added to a face, and the kinds of faces that it suits.
 _DISPLAYS = [
     ((4, 6, 7, 9, 10), "shut teeth open rest"),  # pain
@@ -48,6 +49,7 @@ _DISPLAYS = [
     ((28,), "rest"),
     ((), "showing showing showing"),  # more of what the face shows
 ]
+_WITH_CLOSING = [(), (), (), (4,), (4, 7), (1, 4, 7, 17), (4, 6, 7), (4, 6, 7, 9, 10)]
 _MOVABLE = ~np.isin(AUS, (5, 25, 26, 43))
 _DRAWN_SEED = 1_000_000  # far from the seeds of examples and tests, so that they show other people
 _UNKNOWN = np.full(2, np.nan)
@@ -83,6 +85,8 @@ class Studio:
         is_clear = allowed & (faces.trust[:, 0] > 0.6) & (faces.hidden == 0).all(axis=1)
         is_clear &= (np.abs(solids.angles) < 25).all(axis=1) & ~np.isnan(faces.levels).any((1, 2))
         top = faces.levels.max(axis=(1, 2))
+        lids = np.abs(faces.points[:, UPPER_LIDS] - faces.points[:, LOWER_LIDS]).max(axis=(1, 2))
+        is_narrow = (lids < 0.75 * solids.scales) & (levels[43] == 0)  # in cm
         kinds = {
             "any": True,
             "rest": top <= 1,
@@ -91,6 +95,9 @@ class Studio:
             "lowered": faces.table["gaze"] == "down",
             "teeth": (levels[12] >= 2) & (levels[25] >= 3) & (levels[43] == 0),
             "open": (levels[12] == 0) & (levels[25] >= 2),
+            "squinting": is_narrow & (levels[7] >= 2),
+            "frowning": is_narrow & (levels[4] >= 2),
+            "downcast": is_narrow & (faces.table["gaze"] == "down"),
             "staring": levels[5] >= 2,
             "showing": np.max([levels[au] for au in (1, 2, 4, 7, 9, 10, 15, 17, 20, 24)], 0) >= 2,
         }
@@ -141,6 +148,21 @@ class Studio:
         exact = np.isin([0, 1], sides)
         return Synthetic(row, face.image, face.points, levels, 0 * added, seen, gaze, exact)
 
+    def make_closed(self) -> Synthetic:
+        """Return a face whose narrow eyes, or one of them, are shut among its own wrinkles."""
+        rng, row = self._rng, self._pick("squinting frowning downcast")
+        shown, aus = self._faces.levels[row], _WITH_CLOSING[rng.integers(len(_WITH_CLOSING))]
+        wanted = rng.uniform(1.5, 4) + rng.normal(0, 0.5, len(AUS))
+        added = np.isin(AUS, aus) * (wanted - shown).clip(0)
+        face = self._warper.warp(row, added, self._wrinkles.draw(added, row), rng)
+        levels, is_wink = shown + added, shown[0, AUS.index(7)] > 0 and rng.random() < 0.15
+        is_shut = rng.permutation([True, not is_wink])
+        rising = rng.uniform(0, 0.1 + 0.12 * levels[0, AUS.index(7)])
+        for side in np.flatnonzero(is_shut):
+            shut_eye(face, side, rising, rng)
+        levels[:, SHUT], seen = is_shut, np.where(is_shut, 0, np.nan)
+        return Synthetic(row, face.image, face.points, levels, added, seen, _UNKNOWN, is_shut)
+
     def make_posed(self, count: int) -> Iterator[Synthetic]:
         """Yield expressions on the head model, which can also turn far."""
         faces, rng = self._faces, self._rng
@@ -179,19 +201,20 @@ def gather_synthetic(studio: Studio, real: Faces, name: str, share: float, seed:
     made: Iterable[Synthetic] = {
         "warped": (studio.make_warped() for _ in range(count)),
         "palsy": (studio.make_palsy() for _ in range(count)),
+        "closed": (studio.make_closed() for _ in range(count)),
         "posed": studio.make_posed(count),
         "drawn": _draw_faces(seed),
     }[name]
     sources, images, *arrays = zip(*made, strict=True)
     points, levels, added, iris_seen, gaze, is_lid_exact = map(np.array, arrays)
-    sources, is_moved = list(sources), name in ("warped", "palsy")
+    sources, is_moved = list(sources), name not in ("posed", "drawn")
     trust = real.trust[sources] if is_moved else np.ones((len(sources), 70))
     trust[:, 68:] *= iris_seen == 1
     for side, lids in enumerate([range(36, 42), range(42, 48)]):
         trust[np.ix_(is_lid_exact[:, side], lids)] = 1
     table = real.table.loc[sources, ["path"]].assign(set=name, held_out=False, is_coded=False)
-    if name in ("warped", "posed"):
-        levels = regrade(name, levels, added)
+    if name in ("warped", "closed", "posed"):
+        levels = regrade("posed" if name == "posed" else "warped", levels, added)
     widths = np.where(iris_seen == 1, real.iris_widths[sources], np.nan)
     spoiled = [spoil(image, rng) for image in images]
     hidden, bystanders = np.zeros((len(sources), 3)), [None] * len(sources)

@@ -116,13 +116,19 @@ def train_transformer(
 
 @torch.no_grad()
 def score_pictures(
-    net: Transformer, faces: Faces, base: np.ndarray, mesh_scores: np.ndarray
+    net: Transformer, faces: Faces, base: np.ndarray, mesh_scores: np.ndarray, again: bool = False
 ) -> np.ndarray:
-    """Score the coded photographs, and the others in which the mesh sees most. The rest are NaN."""
+    """Score the coded photographs, and the others in which the mesh sees most. The rest are NaN.
+
+    A second round scores all that the transformer has not learnt from.
+    """
     count, scores = len(mesh_scores), np.full(mesh_scores.shape, np.nan)
     has_levels = ~np.isnan(faces.levels[:count]).all(axis=(1, 2))
     others = np.flatnonzero(faces.is_usable[:count] & ~has_levels)
-    others = others[np.argsort(-measure_rarity(mesh_scores[others]))[:_N_UNCODED]]
+    if again:
+        has_levels &= ~faces.is_usable[:count]
+    else:
+        others = others[np.argsort(-measure_rarity(mesh_scores[others]))[:_N_UNCODED]]
     rows = np.r_[np.flatnonzero(has_levels & (faces.trust[:count, 0] > 0)), others]
     for part in np.array_split(rows, 1 + len(rows) // 16):
         halves = [flip(np.array([f, f]), np.array([0, 1])) for f in _frame(faces, part, base)]

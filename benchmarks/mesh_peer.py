@@ -60,7 +60,8 @@ def rate_aus(data_dir):
         trainer = Trainer(Path(folder), np.random.default_rng(0))
         scores = teacher.score_meshes(trainer, faces, teacher.describe_meshes(marks, solids))
     rows = calibration.list_tuning_rows(faces)
-    slope, thresholds = calibration.fit_scale(scores[rows], join_sides(faces.levels[rows]))
+    levels, gazes = join_sides(faces.levels[rows]), faces.table["gaze"].iloc[rows]
+    slope, thresholds = calibration.fit_scale(scores[rows], levels, gazes)
     below = expit(thresholds - slope * scores[..., None])
     chances = np.diff(below, prepend=0, append=1).swapaxes(0, 1)
     pain = facs.pspi_distribution(dict(zip(NAMES, chances, strict=True))) @ np.arange(17)

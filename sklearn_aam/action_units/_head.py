@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..exceptions import InputError
-from ..facs._units import locate_aus
+from ..facs._aus import locate_aus
 from ..facs._windows import Clock
 from ..features._baseline import take_median, take_quantiles
 from ..features._evidence import NO_SIDES

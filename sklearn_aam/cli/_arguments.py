@@ -1,8 +1,9 @@
 """The commands' arguments and help. This module imports nothing heavy."""
 
 import sys
-from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
+from importlib.metadata import version
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -23,17 +24,19 @@ def parse_arguments(argv: Sequence[str] | None) -> Namespace:
 
 
 def _make_parser() -> ArgumentParser:
-    """Return the parser. Each command names the `module` with the function that runs it."""
+    """Return the parser. Each command names the `module` that runs it."""
     parser = ArgumentParser(
         prog="sklearn-aam",
         description="Facial landmarks and FACS action units (AUs) from images and video.",
         epilog="Start with 'sklearn-aam demo'. 'sklearn-aam COMMAND --help' lists the options.",
     )
-    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
+    parser.add_argument("--version", action="version", version=version("sklearn-aam"))
+    # The steps that commands share read these options, which not all commands have.
+    parser.set_defaults(neutral_until=None, neutral_in=None, per_side=False, trials=None)
     commands = parser.add_subparsers(title="commands", dest="command", required=True)
-    for name, module, add_arguments, summary, details in _COMMANDS:
-        description = f"{summary[0].upper()}{summary[1:]}. {details}"
-        command = commands.add_parser(name, help=summary, description=description)
+    for name, (module, add_arguments) in _COMMANDS.items():
+        text = add_arguments.__doc__ or ""
+        command = commands.add_parser(name, help=text.partition("\n")[0], description=text)
         command.set_defaults(module=module)
         add_arguments(command)
         _add_running(command)
@@ -41,10 +44,18 @@ def _make_parser() -> ArgumentParser:
 
 
 def _add_demo(parser: ArgumentParser) -> None:
+    """Rate a real face with the built-in starter model, and write a picture.
+
+    It needs no data and no network.
+    """
     _add_output(parser, "FIGURE", "the picture to write (default: sklearn-aam-demo.png)")
 
 
 def _add_pick(parser: ArgumentParser) -> None:
+    """Choose the frames to code, and write blind pictures and an empty sheet.
+
+    'evaluate' and 'train' read the sheet back. The pictures show faces, so guard them.
+    """
     add = parser.add_argument
     add("folder", metavar="FOLDER", help="the videos or images, at any depth")
     add("-o", "--output", metavar="FOLDER", type=Path, required=True, help="a new folder")
@@ -54,12 +65,22 @@ def _add_pick(parser: ArgumentParser) -> None:
 
 
 def _add_train(parser: ArgumentParser) -> None:
+    """Adapt the starter to your AU codes or your landmarks.
+
+    Without --codes the model finds landmarks only. A model can reconstruct the faces that it was
+    trained on, so guard it like the recordings.
+    """
     _add_output(parser, "MODEL", "the file to write", required=True)
     _add_study(parser, needs_codes=False)
     _add_system(parser)
 
 
 def _add_evaluate(parser: ArgumentParser) -> None:
+    """Measure how well AUs are predicted for unseen people.
+
+    Each person is scored by a model that has seen neither their codes nor their landmarks. It ends
+    in a verdict for each AU.
+    """
     _add_output(parser, "FOLDER", "also write the tables and pictures here")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--folds", metavar="N", type=int, default=5, help="folds by subject (default: 5)")
@@ -69,8 +90,13 @@ def _add_evaluate(parser: ArgumentParser) -> None:
 
 
 def _add_track(parser: ArgumentParser) -> None:
+    """Write the landmarks of every frame of many files."""
     add = parser.add_argument
     parser.usage = "%(prog)s [MODEL] INPUT... -o FOLDER [options]"
+    parser.epilog = (
+        "A bad file is reported and makes the exit status 1, but does not stop the others. Run the "
+        "same command again to carry on after an interruption or to add files."
+    )
     add(
         "inputs",
         metavar="INPUT",
@@ -101,6 +127,7 @@ def _add_track(parser: ArgumentParser) -> None:
 
 
 def _add_analyze(parser: ArgumentParser) -> None:
+    """Write per-frame AUs, events and an HTML report for many files."""
     _add_track(parser)
     add = parser.add_argument
     add("--per-side", action="store_true", help="also give the subject's left and right apart")
@@ -126,6 +153,11 @@ def _add_analyze(parser: ArgumentParser) -> None:
 
 
 def _add_palsy(parser: ArgumentParser) -> None:
+    """Compare the two sides of patients' faces, on a printable page each.
+
+    The tasks are rest, brow raise, eye closure, tight eye closure, smile, show teeth, snarl and
+    pucker. A file that cannot be measured makes the exit status 1, but does not stop the others.
+    """
     add = parser.add_argument
     add(
         "visits",
@@ -157,6 +189,10 @@ def _add_palsy(parser: ArgumentParser) -> None:
 
 
 def _add_inspect(parser: ArgumentParser) -> None:
+    """Show how your sheets and folders are read, and do nothing else.
+
+    The other commands begin with the same lines.
+    """
     _add_study(parser, needs_codes=False, text="a folder of recordings, or any single sheet")
     _add_trials(parser.add_argument_group("trials"))
     group = parser.add_argument_group("a palsy clinic")
@@ -330,71 +366,14 @@ def _pair(text: str) -> tuple[str, str | None]:
     return name, meaning or None
 
 
-class _ShowVersion(Action):
-    def __call__(self, parser: ArgumentParser, *args: Any) -> None:
-        from importlib.metadata import version
-
-        print(version("sklearn-aam"))
-        parser.exit()
-
-
-_BATCH = (
-    "A bad file is reported and makes the exit status 1, but does not stop the others. Run the "
-    "same command again to carry on after an interruption or to add files."
-)
-_COMMANDS = [
-    (
-        "demo",
-        "._demo",
-        _add_demo,
-        "rate a real face with the built-in starter model, and write a picture",
-        "It needs no data and no network.",
-    ),
-    (
-        "inspect",
-        "._inspect",
-        _add_inspect,
-        "show how your sheets and folders are read, and do nothing else",
-        "The other commands begin with the same lines.",
-    ),
-    (
-        "pick",
-        "._pick",
-        _add_pick,
-        "choose the frames to code, and write blind pictures and an empty sheet",
-        "'evaluate' and 'train' read the sheet back. The pictures show faces, so guard them.",
-    ),
-    (
-        "train",
-        "._study",
-        _add_train,
-        "adapt the starter to your AU codes or your landmarks",
-        "Without --codes the model finds landmarks only. A model can reconstruct the faces that it "
-        "was trained on, so guard it like the recordings.",
-    ),
-    (
-        "evaluate",
-        "._study",
-        _add_evaluate,
-        "measure how well AUs are predicted for unseen people",
-        "Each person is scored by a model that has seen neither their codes nor their landmarks. "
-        "It ends in a verdict for each AU.",
-    ),
-    ("track", "._batch", _add_track, "write the landmarks of every frame of many files", _BATCH),
-    (
-        "analyze",
-        "._batch",
-        _add_analyze,
-        "write per-frame AUs, events and an HTML report for many files",
-        _BATCH,
-    ),
-    (
-        "palsy",
-        "._palsy",
-        _add_palsy,
-        "compare the two sides of patients' faces, on a printable page each",
-        "The tasks are rest, brow raise, eye closure, tight eye closure, smile, show teeth, snarl "
-        "and pucker. A file that cannot be measured makes the exit status 1, but does not stop the "
-        "others.",
-    ),
-]
+# Each command's module, and the function that adds its arguments; that one's docstring is its help.
+_COMMANDS = {
+    "demo": ("._demo", _add_demo),
+    "inspect": ("._inspect", _add_inspect),
+    "pick": ("._pick", _add_pick),
+    "train": ("._study", _add_train),
+    "evaluate": ("._study", _add_evaluate),
+    "track": ("._batch", _add_track),
+    "analyze": ("._batch", _add_analyze),
+    "palsy": ("._palsy", _add_palsy),
+}

@@ -28,12 +28,11 @@ from ._common import (
     list_baselines,
     load_trials,
     open_model,
-    record_run,
     say,
 )
-from ._folder import Record, check_unused, digest, name_model, open_folder, stamp
+from ._folder import Record, check_unused, digest, open_folder, record_run, stamp
 from ._inputs import is_sheet, is_still, list_inputs, split_arguments
-from ._job import Failure, Job
+from ._job import Job
 from ._overview import write_overview
 
 _SETTINGS = (  # the options that shape an input's results
@@ -91,7 +90,7 @@ def _run(model: Any, model_name: str, inputs: list[str], args: Namespace) -> int
     check_unused(args.output)
     with open_folder(args.output) as folder:
         folder.claim(settings, overwrite=args.overwrite)
-        record_run(folder.path, args, name_model(model_name))
+        record_run(folder.path, args, model_name)
         waiting = [s for s in sources if not folder.is_finished(s, settings, overlay=args.overlay)]
         if args.subject is not None and list_baselines(model):  # a new clip changes the baseline
             earlier = (r for r in folder.list_inputs() if r.settings == settings)
@@ -100,18 +99,16 @@ def _run(model: Any, model_name: str, inputs: list[str], args: Namespace) -> int
             } | subjects
             changed = set(map(subjects.get, waiting))
             waiting = [source for source, subject in subjects.items() if subject in changed]
-        outcomes = _work(Job(model, folder.drafts, args, subjects), waiting)
-        for outcome in tqdm(outcomes, "Files", len(waiting), unit=" files", disable=None):
-            if isinstance(outcome, Record) and stamp(outcome.stamps) != outcome.stamps:
-                outcome = Failure(outcome.source, "it changed while it was read.")
-            if isinstance(outcome, Failure):
-                failures[outcome.source] = outcome.reason
-                say(f"error: {outcome.source}: {outcome.reason}")
+        records = _work(Job(model, folder.drafts, args, subjects), waiting)
+        for record in tqdm(records, "Files", len(waiting), unit=" files", disable=None):
+            record.settings = settings
+            if record.error or not record.is_current(settings):
+                failures[record.source] = record.error or "it changed while it was read."
+                say(f"error: {record.source}: {failures[record.source]}")
                 continue
-            outcome.settings = settings
-            folder.add(outcome)
-            for warning in outcome.warnings:
-                say(f"warning: {outcome.source}: {warning}")
+            folder.add(record)
+            for warning in record.warnings:
+                say(f"warning: {record.source}: {warning}")
         if not folder.retire_inputs(settings):
             raise InputError(f"Every file failed, so {args.output} keeps its earlier results.")
         about = {"model": Path(model_name).name, "baselines": list_baselines(model)}
@@ -134,18 +131,15 @@ def _count_kinds(sources: list[str]) -> str:
 def _check_options(model: Any, sources: list[str], args: Namespace) -> None:
     """Refuse, before the work starts, an option that nothing would use or one that is lacking."""
     marks_rest = check_neutral(model, args)
-    has_sheets, has_trials = any(map(is_sheet, sources)), getattr(args, "trials", None)
+    has_sheets, has_trials = any(map(is_sheet, sources)), args.trials is not None
     if "neutral" in list_baselines(model) and not (marks_rest or has_sheets):
         raise InputError("The model needs frames at rest: pass --neutral-until or --neutral-in.")
     if args.subject is not None and (has_sheets or args.all_faces):
         raise InputError("--subject is not for --all-faces, nor for sheets, which name their own.")
-    if getattr(args, "neutral_in", None) and args.subject is None and not has_sheets:
+    if args.neutral_in and args.subject is None and not has_sheets:
         raise InputError("--neutral-in needs --subject, to tell whose rest each file shows.")
-    if (
-        args.frame_rate is not None
-        and not has_trials
-        and all(is_video(s) or is_still(s) for s in sources)
-    ):
+    takes_rate = has_trials or not all(is_video(s) or is_still(s) for s in sources)
+    if args.frame_rate is not None and not takes_rate:
         raise InputError("--frame-rate is for folders of numbered images, sheets and trials.")
     if any(getattr(args, name) for name in SHEET_OPTIONS) and not (has_sheets or has_trials):
         raise InputError("--sheet, --column and the like are for a sheet of frames or trials.")
@@ -156,7 +150,7 @@ def _check_options(model: Any, sources: list[str], args: Namespace) -> None:
 
 def _read_trials(args: Namespace, sources: dict[str, str | None]) -> pd.DataFrame | None:
     """Read --trials, and check before the work starts that it fits the videos."""
-    if getattr(args, "trials", None) is None:
+    if args.trials is None:
         return None
     if args.trials.resolve().is_relative_to(args.output.resolve()):
         raise FileError(args.trials, "is an input within the output folder; choose another -o.")
@@ -172,15 +166,13 @@ def _read_trials(args: Namespace, sources: dict[str, str | None]) -> pd.DataFram
             trials = trials.assign(**{key: name})
     if not any(map(is_sheet, recordings)):  # a sheet's recordings are not known yet
         people = ["face"] if args.all_faces else []
-        videos = pd.DataFrame(
-            {"image": recordings, "subject": map(sources.get, recordings)}
-        ).dropna(axis=1)
-        match_trials(trials.drop(columns=people, errors="ignore"), videos)
+        videos = pd.DataFrame({"image": recordings, "subject": map(sources.get, recordings)})
+        match_trials(trials.drop(columns=people, errors="ignore"), videos.dropna(axis=1))
     return trials
 
 
-def _work(job: Job, sources: list[str]) -> Iterator[Record | Failure]:
-    """Share the inputs among the jobs, and yield their outcomes as they come."""
+def _work(job: Job, sources: list[str]) -> Iterator[Record]:
+    """Share the inputs among the jobs, and yield their records as they come."""
     stills = [] if list_baselines(job.model) else list(filter(is_still, sources))
     sizes = {source: (found or [0])[0] for source, found in stamp(sources).items()}
     share = sum(sizes.values()) / effective_n_jobs(None)

@@ -2,11 +2,8 @@
 
 import os
 import re
-import shlex
 import sys
 from argparse import Namespace
-from datetime import datetime
-from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryFile
 from threading import RLock
@@ -20,10 +17,8 @@ from .._steps import split_model
 from ..exceptions import FileError, InputError
 from ..frames import get_flags, get_times
 from ..io import read_trials
-from ..io.files import writing
 
 STARTER = "starter"  # stands for the built-in model, wherever a saved one can be named
-RUNS = "runs.txt"
 SHEET_OPTIONS = ("sheet", "columns", "values", "fill_down", "first_frame")
 
 # tqdm's own lock is a semaphore, which a worker leaks, with a warning, on Ctrl-C.
@@ -33,14 +28,6 @@ tqdm.set_lock(RLock())
 def say(message: str) -> None:
     """Tell the user what is going on, apart from the results and without breaking a bar."""
     tqdm.write(message, file=sys.stderr)
-
-
-def record_run(folder: Path, args: Namespace, model: str) -> None:
-    """Add the date, the release, the model and the command to a folder's list of runs."""
-    about = f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}, sklearn-aam {version('sklearn-aam')}"
-    with (folder / RUNS).open("a", encoding="utf-8", errors="replace") as file:
-        file.write(f"{about}, model: {model}, in {Path.cwd()}\n")
-        file.write(f"  sklearn-aam {shlex.join(args.argv)}\n")
 
 
 def load_trials(path: Path, args: Namespace) -> pd.DataFrame:
@@ -78,9 +65,7 @@ def list_baselines(model: Any) -> set[str]:
 
 def check_neutral(model: Any, args: Namespace) -> bool:
     """Tell whether an option marks frames at rest; refuse it where no baseline would use them."""
-    is_given = any(
-        getattr(args, name, None) is not None for name in ("neutral_until", "neutral_in")
-    )
+    is_given = args.neutral_until is not None or args.neutral_in is not None
     if is_given and "neutral" not in list_baselines(model):
         raise InputError("Marking rest needs --baseline neutral, or a model trained with that.")
     return is_given
@@ -98,24 +83,15 @@ def check_output(path: Path, *, overwrite: bool) -> None:
         raise FileError(path, f"cannot be written: {error.strerror}.") from error
 
 
-def save_figure(figure: Any, path: Path) -> None:
-    """Write a picture, whole or not at all, where `check_output` has allowed it."""
-    with writing(path, overwrite=True) as scratch:
-        figure.savefig(scratch, dpi=110)
-
-
 def mark_neutral(X: pd.DataFrame, args: Namespace) -> pd.DataFrame:
     """Apply --neutral-in and --neutral-until, beside any rows that are already marked."""
-    until, word = getattr(args, "neutral_until", None), getattr(args, "neutral_in", None)
+    until, word = args.neutral_until, args.neutral_in
     if until is None and word is None:
         return X
     neutral, times = get_flags(X, "neutral", default=False), get_times(X)
     if word is not None:
-        neutral |= (
-            X["image"]
-            .str.contains(rf"(?i)(?:^|[^a-z]){re.escape(word)}(?:[^a-z/\\][^/\\]*)$")
-            .to_numpy()
-        )
+        in_file_name = rf"(?i)(?:^|[^a-z]){re.escape(word)}(?:[^a-z/\\][^/\\]*)$"
+        neutral |= X["image"].str.contains(in_file_name).to_numpy()
     if until is not None:
         if np.isnan(times).all():
             raise InputError("--neutral-until needs video; mark images with --neutral-in.")

@@ -3,10 +3,14 @@
 import hashlib
 import json
 import os
+import shlex
 import shutil
+from argparse import Namespace
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from datetime import datetime
+from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -15,11 +19,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..exceptions import FileError
-from ..io.files import HIDDEN
+from ..io.files import HIDDEN, list_some
 from ._common import STARTER, say
 
 TABLES, OVERLAYS, KEPT, STATE = "frames", "overlays", "kept", ".sklearn-aam"
-TRIALS_PLOT = "trials.png"
+RUNS, TRIALS_PLOT = "runs.txt", "trials.png"
 _N_DIGITS = 10
 _RECORDS = "*-" + "[0-9a-f]" * _N_DIGITS + ".json"
 
@@ -29,7 +33,7 @@ class Record:
     """What one input gave. It is written after its outputs, and so vouches for them."""
 
     source: str  # the input's absolute path; a word, for outputs that cover all inputs
-    outputs: list[str]  # paths within the folder
+    outputs: list[str] = field(default_factory=list)  # paths within the folder
     digests: dict[str, str | None] = field(default_factory=dict)  # of the outputs, as written
     settings: dict[str, Any] = field(default_factory=dict)  # all that shaped the outputs
     stamps: dict[str, list[int] | None] = field(default_factory=dict)  # of every file read
@@ -39,16 +43,17 @@ class Record:
     overlays: dict[str, tuple[str, float]] = field(default_factory=dict)  # and start, by clip
     levels: str = ""  # the output from which trials are measured
     warnings: list[str] = field(default_factory=list)
+    error: str = ""  # why the input gave nothing
+
+    def is_current(self, settings: dict[str, Any]) -> bool:
+        """Tell whether it was made with these settings, from the files as they are now."""
+        return self.settings == settings and stamp(self.stamps) == self.stamps
 
 
 def stamp(paths: Iterable[str]) -> dict[str, list[int] | None]:
     """Return what tells whether files have changed: their sizes and modification times."""
     found = {path: Path(path).stat() if Path(path).exists() else None for path in paths}
     return {path: s and [s.st_size, s.st_mtime_ns] for path, s in found.items()}
-
-
-def _is_current(record: Record, settings: dict[str, Any]) -> bool:
-    return record.settings == settings and stamp(record.stamps) == record.stamps
 
 
 def digest(path: Path) -> str | None:
@@ -58,9 +63,14 @@ def digest(path: Path) -> str | None:
     return None
 
 
-def name_model(name: str) -> str:
-    """Return what tells a model from any other in the record of a run."""
-    return name if name == STARTER else f"{Path(name).name} (SHA-256 {digest(Path(name))})"
+def record_run(folder: Path, args: Namespace, model: str | None) -> None:
+    """Add the date, the release, the model and the command to a folder's list of runs."""
+    if model and model != STARTER:
+        model = f"{Path(model).name} (SHA-256 {digest(Path(model))})"
+    about = f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}, sklearn-aam {version('sklearn-aam')}"
+    with (folder / RUNS).open("a", encoding="utf-8", errors="replace") as file:
+        file.write(f"{about}, model: {model or 'trained'}, in {Path.cwd()}\n")
+        file.write(f"  sklearn-aam {shlex.join(args.argv)}\n")
 
 
 def name_outputs(source: str) -> str:
@@ -98,12 +108,15 @@ def open_folder(path: Path) -> Iterator["OutputFolder"]:
         raise FileError(path, f"cannot be written: {error.strerror}.") from error
     folder = OutputFolder(path)
     try:
-        folder.read_records()
         yield folder
     finally:
         shutil.rmtree(folder.drafts, ignore_errors=True)
         lock.release()
-        folder.report_kept()
+        if folder.kept:
+            say(
+                f"warning: {list_some(folder.kept, 1)} may hold your own changes, or be out of "
+                f"date with nothing to replace it, and moved to {folder.path / KEPT}."
+            )
 
 
 def _has_locks(folder: Path) -> bool:
@@ -129,16 +142,13 @@ class OutputFolder:
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
         self.drafts = self.path / STATE / "drafts"
-        self._kept: list[str] = []
+        self.kept: list[str] = []  # the files that were moved aside
         self._added: set[str] = set()  # the sources of this run
         self._records: dict[str, Record] = {}  # by the stem of their file
-
-    def read_records(self) -> None:
-        """Learn what earlier runs wrote."""
         for file in (self.path / STATE).glob(_RECORDS):
             try:
                 self._records[file.stem] = Record(**json.loads(file.read_bytes()))
-            except (ValueError, TypeError):
+            except (OSError, ValueError, TypeError):
                 say(f"warning: {file} is damaged, so its input does not count as done.")
 
     def claim(self, settings: dict[str, Any], *, overwrite: bool) -> None:
@@ -162,7 +172,7 @@ class OutputFolder:
         if inputs and all(record.settings != settings for record in inputs.values()):
             return False
         for stem, record in inputs.items():
-            if stem != name_outputs(record.source) or not _is_current(record, settings):
+            if stem != name_outputs(record.source) or not record.is_current(settings):
                 self._retire(stem)
         return True
 
@@ -179,7 +189,7 @@ class OutputFolder:
     def is_finished(self, source: str, settings: dict[str, Any], *, overlay: bool) -> bool:
         """Tell whether an input's outputs are as written, and were made from it as it is now."""
         record = self._records.get(name_outputs(source))
-        if record is None or not _is_current(record, settings):
+        if record is None or not record.is_current(settings):
             return False
         plain = [name for name in record.outputs if not name.startswith(OVERLAYS)]
         if overlay and plain == record.outputs:
@@ -190,7 +200,7 @@ class OutputFolder:
     def add(self, record: Record) -> None:
         """Put a record's drafts in the place of the earlier outputs of its source."""
         stem = name_outputs(record.source)
-        earlier = self._records.get(stem, Record(record.source, []))
+        earlier = self._records.get(stem, Record(record.source))
         record.digests = {name: digest(self.drafts / name) for name in record.outputs}
         if None in record.digests.values():
             raise FileError(record.source, "a worker sees other folders than this machine.")
@@ -204,15 +214,6 @@ class OutputFolder:
         draft.replace(self.path / STATE / f"{stem}.json")
         self._records[stem] = record
         self._added.add(record.source)
-
-    def report_kept(self) -> None:
-        """Say which files were moved aside."""
-        if self._kept:
-            others = f" and {len(self._kept) - 1:,} more" if len(self._kept) > 1 else ""
-            say(
-                f"warning: {self._kept[0]}{others} may hold your own changes, or be out of date "
-                f"with nothing to replace it, and moved to {self.path / KEPT}."
-            )
 
     def _retire(self, stem: str) -> None:
         for name in self._records.pop(stem).outputs:
@@ -231,4 +232,4 @@ class OutputFolder:
         names = (f"{path.stem}.{n}{path.suffix}" if n > 1 else path.name for n in count(1))
         places = (self.path / KEPT / name for name in names)
         shutil.move(path, next(place for place in places if not os.path.lexists(place)))
-        self._kept.append(name)
+        self.kept.append(name)

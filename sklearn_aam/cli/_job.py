@@ -10,7 +10,7 @@ from functools import partial
 from itertools import groupby, pairwise
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,13 +41,6 @@ from ._summary import draw_clips, extract_levels, name_clip, read_levels, summar
 _CSV_ROW = re.compile(rb'(?:[^"\n]++|"[^"]*+")*+\n')  # a quoted cell may hold a line break
 
 
-class Failure(NamedTuple):
-    """An input that gave no results."""
-
-    source: str
-    reason: str
-
-
 @dataclass(frozen=True)
 class Job:
     """A model and options, which may be sent to another process or another machine."""
@@ -62,7 +55,7 @@ class Job:
         """Whether each person's inputs must be processed together."""
         return self.args.subject is not None and bool(list_baselines(self.model))
 
-    def attempt(self, sources: list[str], *, is_alone: bool) -> list[Record | Failure]:
+    def attempt(self, sources: list[str], *, is_alone: bool) -> list[Record]:
         """Process one recording or sheet, one person's recordings, or several stills.
 
         Work that `is_alone` shows its progress and may use all the jobs.
@@ -92,21 +85,19 @@ class Job:
         for record in records:
             if not any(clip["share_tracked"] for clip in record.clips):
                 record.warnings = ["no face was found."]
-        return [*records]
+        return records
 
-    def _salvage(self, sources: list[str], error: Exception, *, is_alone: bool) -> list:
+    def _salvage(self, sources: list[str], error: Exception, *, is_alone: bool) -> list[Record]:
         """Try again without the bad input, if it can be told from the others."""
-        half, bad = len(sources) // 2, str(error.path) if isinstance(error, FileError) else ""
-        if half and bad in sources:
-            parts = [bad], [source for source in sources if source != bad]
-            return [
-                *self._salvage(parts[0], error, is_alone=is_alone),
-                *self.attempt(parts[1], is_alone=is_alone),
-            ]
+        reason, half = describe_error(error), len(sources) // 2
+        failed = [Record(name, error=reason.removeprefix(f"{name}: ")) for name in sources]
+        attempt = partial(self.attempt, is_alone=is_alone)
+        if half and isinstance(error, FileError) and str(error.path) in sources:
+            bad = failed.pop(sources.index(str(error.path)))
+            return [bad, *attempt([record.source for record in failed])]
         if half and not self.shares_baselines:
-            parts = sources[:half], sources[half:]
-            return [one for part in parts for one in self.attempt(part, is_alone=is_alone)]
-        return [Failure(name, describe_error(error).removeprefix(f"{name}: ")) for name in sources]
+            return attempt(sources[:half]) + attempt(sources[half:])
+        return failed
 
     def _process(self, sources: list[str]) -> list[Record]:
         """Predict the inputs as one table, and write each one's part of it."""
@@ -116,7 +107,7 @@ class Job:
         owners = pd.Series(np.repeat(range(len(sources)), list(map(len, tables))))
 
         def finish(blocks: Iterable) -> list[Record]:
-            records = [Record(source, [], stamps=stamps) for source in sources]
+            records = [Record(source, stamps=stamps) for source in sources]
             for number, own in _group_blocks(blocks, owners):
                 self._complete(records[number], X[owners == number], own)
             return records
@@ -132,7 +123,9 @@ class Job:
         if self.args.format == "openface" and 1 < len(clips) < len(X):
             raise InputError(f"it has {len(clips)} clips, and an OpenFace file holds one.")
         overlays = self._name_overlays(X, [stem])
-        results = self._write(X, blocks, stem, overlays)
+        levels = f"{STATE}/{stem}.parquet"
+        self._write(self._draw(X, blocks, overlays), stem, levels)
+        results = read_levels(self.drafts / levels)
         record.overlays = _find_starts(X, overlays)
         record.clips = summarize_clips(results).to_dict("records")
         for clip in record.clips:
@@ -144,7 +137,7 @@ class Job:
             for number, (title, picture) in enumerate(draw_clips(results, self.args.per_side)):
                 record.figures.append((title, name := f"{STATE}/{stem}-{number}.png"))
                 picture.save(self.drafts / name)
-            record.levels = _name_levels(stem)
+            record.levels = levels
             record.outputs += [record.levels, *(name for _, name in record.figures)]
 
     def _read(self, source: str) -> pd.DataFrame:
@@ -154,28 +147,26 @@ class Job:
             X = X[X["sequence"] == Path(source).name].assign(sequence=source)
         return X if self.args.subject is None else X.assign(subject=self.subjects[source])
 
-    def _write(
-        self, X: pd.DataFrame, blocks: Iterable, stem: str, overlays: list[str]
-    ) -> pd.DataFrame:
-        """Write the tables and overlays as the blocks come; return what the summaries need."""
-        tables, levels = {}, self.drafts / _name_levels(stem)
+    def _write(self, parts: Generator[pd.DataFrame], stem: str, levels: str) -> None:
+        """Write the tables as their parts come, and to `levels` what the summaries need."""
+        tables = {}
         with ExitStack() as stack:
-            write_levels = stack.enter_context(io.writing_table(levels, overwrite=True))
-            for table in stack.enter_context(closing(self._draw(X, blocks, overlays))):
+            write_levels = stack.enter_context(
+                io.writing_table(self.drafts / levels, overwrite=True)
+            )
+            for table in stack.enter_context(closing(parts)):
                 for face, rows in table.groupby("face") if self.args.all_faces else [(0, table)]:
                     if face not in tables:
                         path = self.drafts / self._name_table(stem, face)
                         tables[face] = stack.enter_context(self._open_table(path))
                     tables[face](rows)
                 write_levels(extract_levels(table))
-        return read_levels(levels)
 
     def _process_stills(self, sources: list[str]) -> list[Record]:
         """Predict and format many stills as one table: a table costs more than a face does."""
         stems = list(map(name_outputs, sources))
-        records = [Record(source, [], stamps=stamp([source])) for source in sources]
-        for record in records if self.shares_baselines else ():
-            record.stamps = stamp(sources)
+        shared = sources if self.shares_baselines else []
+        records = [Record(source, stamps=stamp([source, *shared])) for source in sources]
         X = pd.DataFrame(
             {"image": map(check_name, sources), "subject": map(self.subjects.get, sources)}
         )
@@ -220,7 +211,7 @@ class Job:
         return iter_predictions(
             self.model,
             X,
-            per_side=getattr(self.args, "per_side", False),
+            per_side=self.args.per_side,
             all_faces=self.args.all_faces,
             picture_height=plotting.choose_overlay_height(X) if self.args.overlay else None,
         )
@@ -265,10 +256,8 @@ def _group_blocks(blocks: Iterable, numbers: pd.Series) -> Iterator[tuple[int, I
         for block in blocks:
             own = numbers.loc[block.table.index].to_numpy()
             for start, stop in pairwise(np.flatnonzero(np.diff(own, prepend=-1, append=-1))):
-                yield (
-                    own[start],
-                    block._make(part if part is None else part[start:stop] for part in block),
-                )
+                parts = (part if part is None else part[start:stop] for part in block)
+                yield own[start], block._make(parts)
 
     return ((number, map(itemgetter(1), own)) for number, own in groupby(cut(), itemgetter(0)))
 
@@ -278,14 +267,7 @@ def _find_starts(X: pd.DataFrame, overlays: list[str]) -> dict[str, tuple[str, f
     if not overlays:
         return {}
     timeline = Timeline.of(X)
-    starts = (
-        pd.Series(timeline.start)
-        .fillna(np.inf)
-        .groupby(number_recordings_and_faces(X)[0][timeline.rows])
-    )
+    recordings = number_recordings_and_faces(X)[0][timeline.rows]
+    starts = pd.Series(timeline.start).fillna(np.inf).groupby(recordings)
     names = pd.DataFrame(timeline.describe_clips(X, starts.idxmin().to_numpy())).to_dict("records")
     return dict(zip(map(name_clip, names), zip(overlays, starts.min(), strict=True), strict=True))
-
-
-def _name_levels(stem: str) -> str:
-    return f"{STATE}/{stem}.parquet"

@@ -23,7 +23,8 @@ from ..io.files import check_folder, count
 from ..model_selection import pick_frames
 from ..pipelines import predict_frames
 from ..targets import au_name
-from ._common import STARTER, check_output, open_model, record_run, say
+from ._common import STARTER, check_output, open_model, say
+from ._folder import record_run
 
 _FOR_CODER, _SHEET = "for_coder", "codes.csv"
 _NAMING = ["image", "frame", "timestamp", "subject"]

@@ -1,7 +1,10 @@
 """`train` and `evaluate`: the commands that read a coded study."""
 
+import warnings
 from argparse import Namespace
 from hashlib import sha256
+from io import StringIO
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +14,13 @@ from matplotlib.figure import Figure
 
 from .. import model_selection
 from ..datasets import load_study
+from ..datasets._study import list_coders
 from ..exceptions import FileError, InputError
+from ..facs import describe_au, measure_agreement
 from ..fitting import AAMFitter
 from ..frames import get_annotations, get_times, has_landmark_columns, number_people
-from ..io import write_table
-from ..metrics import Predictions, Report, make_report
+from ..io import show_reading, write_table
+from ..metrics import Predictions, Report, judge_aus, make_report
 from ..persistence import save
 from ..pipelines import make_au_pipeline, predict_frames
 from ..plotting import plot_confusion_matrix, plot_roc_curves
@@ -26,12 +31,9 @@ from ._common import (
     list_baselines,
     mark_neutral,
     open_model,
-    record_run,
-    save_figure,
     say,
 )
-from ._folder import Record, name_model, open_folder
-from ._verdicts import conclude, load_coders
+from ._folder import Record, open_folder, record_run
 
 _STUDY = (
     *("folder", "codes", "landmarks", "subject", "sequences"),
@@ -42,6 +44,10 @@ _TABLES = ("summary", "per_au", "per_subject", "details", "verdicts", "agreement
 _CONTEXT = 2.0  # seconds around a picked frame, beyond which no frame changes its results
 _PICTURE = "scores.pdf"  # a .png within the study would be read as one of its photographs
 _OUTPUTS = [*(f"{table}.csv" for table in _TABLES), _PICTURE]
+_LEGEND = (
+    "kappa is the agreement of {} with the codes, from 0 (chance) to 1, and low to high its 90% "
+    "interval.\nGood enough is 0.6 or more. A verdict needs 10 frames of 3 people that show the AU."
+)
 
 
 def train(args: Namespace) -> int:
@@ -78,7 +84,7 @@ def evaluate(args: Namespace) -> int:
         model = make_au_pipeline(args.baseline, pretrained=args.pretrained)
     check_neutral(model, args)
     X, y = _keep_picked(*load_coded_study(args), model)
-    coders = load_coders(args, y, _list_options(args))
+    coders = _load_coders(args, y)
     if args.model:
         _warn_of_seen(args.model, model, X[y.notna().any(axis=1)])
         report = _score(predict_frames(model, X), y)
@@ -87,12 +93,12 @@ def evaluate(args: Namespace) -> int:
     else:  # The jobs go to the clips within each fold, which holds one fold in memory at a time.
         report = model_selection.evaluate(model, X, y, cv=args.folds, n_jobs=1)
     name = {STARTER: "the starter", None: "the trained model"}.get(args.model, "the model")
-    tables, text = conclude(report, name, coders)
+    tables, text = _conclude(report, name, coders)
     if args.output:  # first, so that a closed pipe loses nothing
         with open_folder(args.output) as folder:
             _write(report, vars(report) | tables, folder.drafts)
             folder.add(Record("scores", _OUTPUTS))
-            record_run(folder.path, args, name_model(args.model) if args.model else "trained")
+            record_run(folder.path, args, args.model)
         say(f"Wrote the tables and {_PICTURE} to {args.output}.")
     print(report, text, sep="\n\n")
     return 0
@@ -180,4 +186,36 @@ def _write(report: Report, tables: dict[str, Any], folder: Path) -> None:
     plot_roc_curves(report.y, report.predictions.score, sample_weight=report.weights, ax=left)
     plot_confusion_matrix(report.y, report.predictions.level, ax=right)
     right.set_title("The coded frames, each counted once", size="medium")
-    save_figure(figure, folder / _PICTURE)
+    figure.savefig(folder / _PICTURE)
+
+
+def _load_coders(args: Namespace, y: pd.DataFrame) -> dict[str, Any]:
+    """Return each coder's own labels, in the rows and columns of `y`."""
+    labels = "intensity" if (y > 1).any(axis=None) else "presence"
+    options = _list_options(args) | {"aus": list(y), "labels": labels}
+    with show_reading(StringIO()), warnings.catch_warnings(action="ignore"):  # all has been said
+        names = list_coders(**options) if args.coder else []
+        return {name: load_study(**options | {"coder": name})[1].loc[y.index] for name in names}
+
+
+def _conclude(report: Report, name: str, coders: dict) -> tuple[dict[str, pd.DataFrame], str]:
+    """Return the tables of verdicts and of agreement, and both in words."""
+    models = {name: report.predictions}
+    if report.starter:
+        models["the starter"] = report.starter
+    pairs = [(("the codes", report.y), (who, found.level)) for who, found in models.items()]
+    pairs += combinations(((who, y[report.y.columns]) for who, y in coders.items()), 2)
+    weights = pd.DataFrame({"sample_weight": report.weights}, report.y.index)
+    found = (measure_agreement(dict(pair), weights) for pair in pairs)
+    agreement = pd.concat(one.by_pair.assign(**one.by_au["weighted_kappa"]) for one in found)
+    verdicts = judge_aus(report, name=name)
+    if len(between := agreement[len(models) :].query("n_frames > 0")):
+        verdicts.insert(len(verdicts.columns) - 1, "coders_kappa", between[report.y.columns].mean())
+    lines = ["The FACS agreement index, from 0 to 1:"]
+    for (first, second), index, n in agreement.query("n_frames > 0").iloc[:, :2].itertuples():
+        lines.append(f"  {index:.2f} between {first} and {second}, in {n:,} frames with an action")
+    figures = verdicts.drop(columns="verdict").rename(index=describe_au).rename_axis(None)
+    header, *rows = figures.to_string(float_format="{:.2f}".format, na_rep="").splitlines()
+    lines += ["", _LEGEND.format(name), "", header]
+    lines += map("  ".join, zip(rows, verdicts["verdict"], strict=True))
+    return {"verdicts": verdicts, "agreement": agreement}, "\n".join(lines)

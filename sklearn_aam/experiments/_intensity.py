@@ -38,10 +38,10 @@ from ._published import (
     INTENSITY_ROWS,
     RATES,
     TIMES,
+    Experiment,
     get_intensity_table,
     name_dataset,
 )
-from ._result import Experiment
 
 _COSTS = [10.0**power for power in range(-5, 6)]
 _N_TUNING_FOLDS = 3

@@ -14,8 +14,7 @@ from ..metrics import roc_auc, scored_share
 from ..model_selection import LeaveOneSubjectOut, predict_out_of_fold
 from ..predictors import AUDetector
 from ..targets import check_targets
-from ._published import PAIN_SETS, get_pain_table, name_dataset
-from ._result import Experiment
+from ._published import PAIN_SETS, Experiment, get_pain_table, name_dataset
 
 
 def run_pain_paper(

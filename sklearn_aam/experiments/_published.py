@@ -1,4 +1,6 @@
-"""The figures that the two papers report, and how their data sets are recognised."""
+"""The figures that the two papers report, and an experiment's own beside them."""
+
+from dataclasses import dataclass
 
 import pandas as pd
 
@@ -68,3 +70,34 @@ def get_intensity_table(dataset: str) -> pd.DataFrame:
     start = len(RATES) * INTENSITY_DATASETS.index(dataset)
     rows = [row[start : start + len(RATES)] + row[-2:] for row in _INTENSITY_TABLE.values()]
     return pd.DataFrame(rows, pd.MultiIndex.from_tuples(INTENSITY_ROWS), RATES + TIMES)
+
+
+@dataclass(frozen=True, repr=False)
+class Experiment:
+    """The outcome of an experiment. Printed, each published figure follows ours in brackets.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Our figures, laid out as in the paper.
+    published : DataFrame or None
+        The paper's figures, if the data are the paper's.
+    caption : str
+        What was measured, and on how many frames.
+    """
+
+    table: pd.DataFrame
+    published: pd.DataFrame | None
+    caption: str
+
+    def __repr__(self) -> str:
+        cells = self.table.map(_show)
+        if self.published is None:
+            return f"{self.caption}\n\n{cells.to_string()}"
+        theirs = self.published.map(lambda value: f" [{value:g}]", na_action="ignore")
+        cells += theirs.reindex_like(cells).astype(object).fillna("")
+        return f"{self.caption} Published figures are in brackets.\n\n{cells.to_string()}"
+
+
+def _show(value: object) -> str:
+    return f"{value:.2f}" if isinstance(value, float) else str(value)

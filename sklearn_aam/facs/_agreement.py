@@ -13,8 +13,8 @@ from sklearn.utils import check_scalar
 from ..exceptions import InputError
 from ..frames import CLIP_COLUMNS, check_frames, get_numbers, reject_rows
 from ..targets import au_name, au_number, get_frame_weights
+from ._aus import get_levels, name_aus
 from ._events import find_events
-from ._levels import get_levels, name_aus
 
 _FIGURES = ["n_frames", "share_present", "kappa", "weighted_kappa", "icc_2_1", "icc_3_1"]
 _TIMING = ["onset", "offset", "peak"]

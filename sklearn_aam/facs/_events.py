@@ -10,7 +10,7 @@ from sklearn.utils import check_scalar
 from .._predictions import column_name
 from ..exceptions import InputError
 from ..frames import check_frames, get_numbers
-from ._levels import get_levels, name_aus
+from ._aus import get_levels, name_aus
 from ._time import Timeline
 
 
@@ -110,12 +110,10 @@ def summarize_blinks(results: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def mark_blinks(results: pd.DataFrame, timeline: Timeline) -> np.ndarray | None:
-    """Return 1 for each entry of the timeline at which a blink begins, and NaN without the eyes."""
-    if "AU45" not in (aus := name_aus(results.columns)):
-        return None
-    marks = 0 * get_levels(results, [aus["AU45"]])[timeline.rows, 0]
-    marks[_find_runs(results, timeline, "AU45", aus, min_level=1).index] = 1
+def mark_blinks(results: pd.DataFrame, timeline: Timeline, aus: dict[str, Any]) -> np.ndarray:
+    """Return 1 for each row in which a blink begins, 0 for others, and NaN without the eyes."""
+    marks = 0 * get_levels(results, [aus["AU45"]])[:, 0]
+    marks[timeline.rows[_find_runs(results, timeline, "AU45", aus, min_level=1).index]] = 1
     return marks
 
 

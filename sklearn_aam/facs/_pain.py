@@ -16,7 +16,7 @@ from .._predictions import Predictions, column_name, get_moments
 from ..exceptions import InputError
 from ..frames import check_frames, get_numbers
 from ..targets import LEVELS
-from ._levels import get_levels, name_aus
+from ._aus import get_levels, name_aus
 from ._time import Timeline
 
 PSPI_AUS = PAIN_SCORES["PSPI"]

@@ -12,8 +12,8 @@ from sklearn.utils import check_scalar
 
 from ..exceptions import InputError
 from ..frames import CLIP_COLUMNS, check_frames, get_flags, get_numbers, reject_rows
+from ._aus import get_curve, get_presence, list_curves, name_aus
 from ._events import mark_blinks
-from ._levels import get_curve, get_presence, list_curves
 from ._matching import match_trials
 from ._pose import get_pose
 from ._time import Timeline
@@ -32,8 +32,7 @@ class _Clip(NamedTuple):
     end: np.ndarray
     curves: np.ndarray  # (n_frames, n_AUs), NaN where not scored
     present: np.ndarray  # like `curves`: 1 or 0
-    pose: dict[str, np.ndarray]
-    blinks: np.ndarray | None  # (n_frames,), from `mark_blinks`
+    head: dict[str, np.ndarray]  # (n_frames,) each: the pose, and any `blinks` from `mark_blinks`
 
     def average(self, values: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the means of `values`, and the seconds scored, between successive `edges`.
@@ -66,10 +65,10 @@ class _Clip(NamedTuple):
 
     def measure_head(self, spans: np.ndarray) -> dict[str, np.ndarray]:
         """Return the pose and the blinks of each span."""
-        found = {n: self.average(v[:, None], spans)[0].ravel() for n, v in self.pose.items()}
-        if self.blinks is not None:
-            seconds = self.average(self.blinks[:, None], spans)[1].ravel()
-            counts = np.diff(self.start[self.blinks == 1].searchsorted(spans - _TICK)).ravel()
+        found = {n: self.average(v[:, None], spans)[0].ravel() for n, v in self.head.items()}
+        if (blinks := self.head.get("blinks")) is not None:
+            seconds = self.average(blinks[:, None], spans)[1].ravel()
+            counts = np.diff(self.start[blinks == 1].searchsorted(spans - _TICK)).ravel()
             found["blinks"] = np.where(seconds > 0, counts, np.nan)
             found["blinks_per_minute"] = 60 * found["blinks"] / seconds
         return found
@@ -285,8 +284,10 @@ def _split_clips(
         np.where(is_ok, np.transpose([get(results, au) for au in aus]), np.nan)
         for get in (get_curve, get_presence)
     )
-    pose, blinks = get_pose(results), mark_blinks(results, timeline)
-    if taken := set(trials) & {"au", *_MEASURES, *pose, "blinks", "blinks_per_minute"}:
+    head = get_pose(results)
+    if "AU45" in (columns := name_aus(results.columns)):
+        head["blinks"] = mark_blinks(results, timeline, columns)
+    if taken := set(trials) & {"au", *_MEASURES, *head, "blinks", "blinks_per_minute"}:
         raise InputError(f"The trials' column {taken.pop()!r} has a result's name; rename it.")
     for number, own in enumerate(match_trials(trials, recordings, unmatched=unmatched)):
         if len(own):
@@ -296,14 +297,8 @@ def _split_clips(
             own = own[np.argsort(spans[own, 0], kind="stable")]
             _check_reach(trials.index[own], spans[own, 1], end[-1], about)
             table = _label_trials(trials.iloc[own], about)
-            own_pose = {name: values[rows] for name, values in pose.items()}
-            signals = (
-                curves[rows],
-                present[rows],
-                own_pose,
-                blinks if blinks is None else blinks[entries],
-            )
-            yield _Clip(table, timeline.start[entries], end, *signals)
+            own_head = {name: values[rows] for name, values in head.items()}
+            yield _Clip(table, timeline.start[entries], end, curves[rows], present[rows], own_head)
 
 
 def _check_reach(rows: pd.Index, offsets: np.ndarray, end: float, about: dict[str, Any]) -> None:

@@ -8,8 +8,7 @@ from sklearn.metrics import roc_curve
 
 from .._parameters import check_option
 from ..targets import LEVELS, get_frame_weights
-from ._formulas import METRICS, Total, count_confusions, divide
-from ._measure import measure, pair
+from ._formulas import METRICS, Total, count_confusions, divide, measure, pair
 
 
 def roc_auc(y_true: Any, y_score: Any, *, average: str | None = "macro") -> Any:
@@ -58,9 +57,8 @@ def roc_curves(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> dict[
     for name, truth, score in zip(targets.names, targets.values.T, scores.T, strict=True):
         scored = ~np.isnan(truth + score)
         if 0 < (present := truth[scored] > 0).sum() < len(present):
-            curves[name] = np.array(
-                roc_curve(present, score[scored], sample_weight=weights[scored])[:2]
-            )
+            *rates, _ = roc_curve(present, score[scored], sample_weight=weights[scored])
+            curves[name] = np.array(rates)
     return curves
 
 

@@ -15,8 +15,7 @@ from .._predictions import Predictions
 from ..exceptions import InputError
 from ..frames import number_subjects
 from ..targets import LEVELS, get_frame_weights
-from ._formulas import METRICS, Metric, Total, divide
-from ._measure import average_defined, measure, pair
+from ._formulas import METRICS, Metric, Total, average_defined, divide, measure, pair
 
 _SUBJECTS_AT_ONCE = 64
 _SAMPLES_AT_ONCE = 250

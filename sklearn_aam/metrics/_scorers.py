@@ -12,10 +12,9 @@ from .._steps import split_model
 from ..exceptions import InputError
 from ..frames import get_landmarks
 from ..targets import LEVELS, check_same_rows, check_targets
-from ._formulas import METRICS, Metric, Total, divide
+from ._formulas import METRICS, Metric, Total, divide, measure, pair
 from ._functions import scored_share
 from ._landmarks import landmark_error
-from ._measure import measure, pair
 from ._responses import get_predictions
 
 _LEAST_LIKELIHOOD = np.finfo(float).eps  # as in scikit-learn's log loss

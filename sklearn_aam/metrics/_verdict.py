@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import InputError
-from ._formulas import METRICS, Total
-from ._measure import measure, pair
+from ._formulas import METRICS, Total, measure, pair
 from ._report import Report, resample
 
 _KAPPA = METRICS["kappa"]

@@ -12,7 +12,7 @@ from ..io.files import StrPath, check_size, reading, writing
 from ..limits import MAX_MODEL_BYTES
 from . import _format1, _format2
 from ._stand_ins import from_stand_ins, to_stand_ins
-from ._trust import find_untrusted
+from ._types import find_untrusted
 
 FORMAT = 3
 _UPGRADES = _format1.UPGRADES, _format2.UPGRADES  # each to the next format

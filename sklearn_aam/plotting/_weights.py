@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection
+from scipy.ndimage import gaussian_filter
 from scipy.spatial import Delaunay
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion
 from sklearn.utils.validation import check_is_fitted
 
 from .._geometry.mesh import Mesh
-from .._geometry.procrustes import to_points
+from .._geometry.procrustes import fit_similarity, to_complex, to_points
 from .._steps import split_model
 from ..action_units import AUPredictor
+from ..datasets import make_faces
 from ..exceptions import InputError
 from ..features import (
     AUEvidence,
@@ -26,12 +28,16 @@ from ..features import (
     SimilarityNormalizedShape,
     TemporalContext,
 )
+from ..frames import get_landmarks
 from ..landmarks._network_aligner import load_aligner
 from ..schemes import find_scheme
+from ..targets import au_name, au_number
 from ._common import GREY, choose, get_axes
-from ._sensitivity import SPACING, measure_sensitivity
 
 _LONGEST_ARROW = 0.3  # in root-mean-square radii of the face, like all lengths here
+_SPACING = 0.16  # between the spots that are blurred
+_SPOT, _BLUR = 0.16, 0.15  # a spot's radius and the blur's standard deviation
+_N_FACES, _N_FRAMES = 4, 20
 
 
 def plot_weights(model: Any, au: str | int, *, ax: Axes | None = None) -> Axes:
@@ -77,7 +83,7 @@ def plot_weights(model: Any, au: str | int, *, ax: Axes | None = None) -> Axes:
     parts = [] if coef is None else list(_split(step, coef[names.index(name)]))
     ax = get_axes(ax, 4, 4.4)
     if coef is None:
-        _draw_discs(ax, *measure_sensitivity(predictor, names.index(name)))
+        _draw_discs(ax, *_measure_sensitivity(predictor, names.index(name)))
     shapes = [_DRAWERS[type(part)](ax, part, weights) for part, weights in parts]
     _draw_outline(ax, shapes[0] if shapes else to_points(load_aligner().base))
     ax.set(title=name, xlim=(-1.7, 1.7), ylim=(1.7, -1.85), aspect="equal")
@@ -140,7 +146,7 @@ def _draw_gradients(ax: Axes, step: CanonicalGradients, weights: np.ndarray) -> 
 
 
 def _draw_discs(ax: Axes, centres: np.ndarray, values: np.ndarray) -> None:
-    size, place = 0.97 * SPACING, {"offsets": centres, "offset_transform": ax.transData}
+    size, place = 0.97 * _SPACING, {"offsets": centres, "offset_transform": ax.transData}
     ax.add_collection(
         EllipseCollection(size, size, 0, units="xy", cmap="Oranges", array=values, **place)
     )
@@ -181,3 +187,30 @@ _DRAWERS: dict[type, Any] = {
     CombinedAAMParams: _draw_combined,
     CanonicalGradients: _draw_gradients,
 }
+
+
+def _measure_sensitivity(predictor: Any, output: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return spots (n, 2) on the starter's base shape, and how far blurring each moves a score.
+
+    `predictor` is an `AUPredictor` with the starter's network. The measure is a mean square.
+    """
+    base, describe = to_points(load_aligner().base), predictor._extractor()
+    spots = (np.arange(-7, 8) + 1j * np.arange(-10, 10)[:, None]).ravel() * _SPACING
+    spots = spots[np.hypot(spots.real / 1.3, (spots.imag + 0.05) / 1.6) < 1]
+    X, y = make_faces(_N_FACES, _N_FRAMES, random_state=0)
+    # Each person is shown where the AU is strongest or, if it is not drawn, the whole face.
+    strength = y.get(au_name(au_number(predictor.output_names_[output]) or 0), y.sum(axis=1))
+    chosen = X.loc[strength.groupby(X["subject"]).idxmax()]
+    changes = []
+    for picture, shape in zip(chosen["image"], get_landmarks(chosen), strict=True):
+        a, t = fit_similarity(base, shape)
+        if (layout := predictor.network_.layout) is not None:
+            shape = to_points(a * to_complex(layout) + t)
+        grey = picture.mean(axis=2)
+        blurring = gaussian_filter(grey, _BLUR * abs(a)) - grey
+        rows, columns = np.indices(grey.shape)
+        places = ((columns + 1j * rows - t) / a).astype(np.complex64)
+        masks = (abs(places - spot) < _SPOT for spot in [np.inf, *spots])
+        scores = [describe((grey + m * blurring).astype(np.uint8), shape)[output] for m in masks]
+        changes.append(np.subtract(scores[1:], scores[0]))
+    return to_points(spots), np.mean(np.square(changes), axis=0)

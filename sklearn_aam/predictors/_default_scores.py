@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..metrics._formulas import METRICS, Total
-from ..metrics._measure import measure
+from ..metrics._formulas import METRICS, Total, measure
 from ..targets import LEVELS, Targets, encode_levels
 from ._base import check_weights
 

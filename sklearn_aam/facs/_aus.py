@@ -1,4 +1,4 @@
-"""Finding the AU columns of a table."""
+"""The AUs of a table: their columns, their names, and which of them are hidden."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .._au_names import PAIN_SCORES
+from .._au_names import AU_NAMES as AU_NAMES
+from .._au_names import AU_REGIONS, PAIN_SCORES
 from .._predictions import column_name, parse_column
 from ..exceptions import InputError
-from ..frames import check_frames, get_flags, get_numbers, reject_rows
+from ..frames import REGIONS, check_frames, get_flags, get_hidden, get_numbers, reject_rows
 from ..targets import LEVELS, au_name, au_number
 
 SIDES = ("right", "left")  # the subject's own
@@ -61,3 +62,42 @@ def get_presence(results: pd.DataFrame, name: str) -> np.ndarray:
 def get_top(name: str) -> int:
     """Return the highest value on the scale of an AU or of a pain score."""
     return {"PSPI": 16, "PSPI_upper_face": 11}.get(name, 1 if au_number(name) in (43, 45) else 5)
+
+
+def describe_au(name: str) -> str:
+    """Return a column's name, followed by its action in words if it has one.
+
+    Examples
+    --------
+    >>> describe_au("AU12"), describe_au("PSPI")
+    ('AU12 lip corner puller', 'PSPI')
+    """
+    return f"{name} {AU_NAMES.get(au_number(name) or 0, '')}".rstrip()
+
+
+def find_hidden_aus(X: pd.DataFrame, aus: Iterable[int | str]) -> np.ndarray:
+    """Tell which AUs lie in a region that a row marks as hidden.
+
+    Parameters
+    ----------
+    X : DataFrame
+        A frame table, with any of `brows_hidden`, `eyes_hidden` and `mouth_hidden`.
+    aus : list of int or str
+        Numbers or column names. One that lies in no region is never hidden.
+
+    Returns
+    -------
+    ndarray of bool, of shape (n_frames, n_AUs)
+
+    Examples
+    --------
+    >>> find_hidden_aus(pd.DataFrame({"eyes_hidden": [True, False]}), ["AU07", 12]).tolist()
+    [[True, False], [False, False]]
+    """
+    return get_hidden(X) @ locate_aus(aus)
+
+
+def locate_aus(aus: Iterable[int | str]) -> np.ndarray:
+    """Tell which of the `REGIONS` each AU lies in, as (3, n_AUs)."""
+    numbers = [au_number(au) or 0 if isinstance(au, str) else au for au in aus]
+    return np.array([[AU_REGIONS.get(au) == region for au in numbers] for region in REGIONS], bool)

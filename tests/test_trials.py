@@ -167,5 +167,8 @@ def test_the_plot_counts_each_subject_once():
     band = ax.collections[0].get_paths()[0].vertices[:, 1]
     expected = stats.ttest_1samp([2, 2.5, 3], 0).confidence_interval()
     np.testing.assert_allclose([band.min(), band.max()], expected)
+    assert ax.get_ylim()[1] > band.max()
+    two = curves[curves["subject"] != "b"].assign(level=lambda curves: curves["level"] / 2)
+    assert plotting.plot_trials(two, figure=Figure()).axes[0].get_ylim()[1] == pytest.approx(2.5)
     assert [line.get_xdata().max() for line in ax.lines[:2]] == pytest.approx([2.5, 2], abs=0.04)
     assert figure.legends[0].get_texts()[0].get_text() == "_$5 or $10 (n = 3)"

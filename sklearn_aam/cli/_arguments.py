@@ -54,7 +54,8 @@ def _add_demo(parser: ArgumentParser) -> None:
 def _add_pick(parser: ArgumentParser) -> None:
     """Choose the frames to code, and write blind pictures and an empty sheet.
 
-    'evaluate' and 'train' read the sheet back. The pictures show faces, so guard them.
+    Plan on 300 frames of at least 12 people. 'evaluate' and 'train' read the sheet back. The
+    pictures show faces, so guard them.
     """
     add = parser.add_argument
     add("folder", metavar="FOLDER", help="the videos or images, at any depth")

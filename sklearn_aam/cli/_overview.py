@@ -116,7 +116,9 @@ def _write_trials(
         _add_table(folder, name, pd.concat(parts))
     conditions = facs.summarize_conditions(pd.concat(tables["trials"]))
     _add_table(folder, "conditions", conditions)
-    figure = plotting.plot_trials(pd.concat(curves), figure=Figure())
+    shown = pd.concat(curves)
+    pain_first = sorted(shown["au"].unique(), key=lambda name: name not in PAIN_SCORES)
+    figure = plotting.plot_trials(shown, pain_first, figure=Figure())
     figure.savefig(folder.drafts / TRIALS_PLOT, dpi=110)
     folder.add(Record("plot of trials", [TRIALS_PLOT]))
     return conditions
@@ -176,12 +178,7 @@ def _list_checks(records: list[Record]) -> Iterator[tuple[float, Record, dict, l
         for number, clip in enumerate(record.clips):
             causes = sorted((cause for cause in _list_causes(clip) if cause[0]), reverse=True)
             total, warnings = clip["frames"], record.warnings * (number == 0)
-            lines = [
-                f"{what} in {n:,} of {total:,} frames ({n / total:.0%}){loss}."
-                if total > 1
-                else f"{what}."
-                for n, what, loss in causes
-            ]
+            lines = [_tell_cause(total, *cause) for cause in causes]
             share = sum(cause[0] for cause in causes) / total
             if share >= _NOTABLE or warnings or clip["identity_doubtful"]:
                 yield share, record, clip, lines + [text[0].upper() + text[1:] for text in warnings]
@@ -195,6 +192,11 @@ def _list_causes(clip: dict) -> Iterator[tuple[int, str, str]]:
     for region in REGIONS:
         yield clip[f"{region}_hidden"], f"The {region} could not be seen", loss
     yield clip["identity_doubtful"], "The face may be someone else's", ""
+
+
+def _tell_cause(total: int, n: int, what: str, loss: str) -> str:
+    share = f"{n / total:.0%}" if n >= total / 100 else "under 1%"
+    return f"{what} in {n:,} of {total:,} frames ({share}){loss}." if total > 1 else f"{what}."
 
 
 def _link(seconds: float | None, record: Record, clip: dict) -> str:

@@ -53,10 +53,9 @@ def pick(args: Namespace) -> int:
             output.rmdir()
         draft.rename(output)
     people = number_people(picked)
-    print(f"Picked {count(len(picked), 'frame')} of {len(set(people))} people. The starter sees:")
+    print(f"Picked {_count_frames(people)}. The starter sees:")
     for au in picked.columns.intersection(aus):
-        shown = people[picked[au] > 0]
-        print(f"  {describe_au(au):<28}in {len(shown):>3} frames of {len(set(shown)):>2} people")
+        print(f"  {describe_au(au):<28}in {_count_frames(people[picked[au] > 0])}")
     command = shlex.join(["evaluate", args.folder, "--codes", str(args.output / _FOR_CODER)])
     say(
         f"Give the coder {args.output / _FOR_CODER} alone. They write a level from 0 to 5 in each "
@@ -64,6 +63,10 @@ def pick(args: Namespace) -> int:
         f"  sklearn-aam {command}"
     )
     return 0
+
+
+def _count_frames(people: np.ndarray) -> str:
+    return f"{count(len(people), 'frame')} of {count(len(set(people)), 'subject')}"
 
 
 def _keep_little(results: pd.DataFrame) -> pd.DataFrame:

@@ -46,7 +46,8 @@ _PICTURE = "scores.pdf"  # a .png within the study would be read as one of its p
 _OUTPUTS = [*(f"{table}.csv" for table in _TABLES), _PICTURE]
 _LEGEND = (
     "kappa is the agreement of {} with the codes, from 0 (chance) to 1, and low to high its 90% "
-    "interval.\nGood enough is 0.6 or more. A verdict needs 10 frames of 3 people that show the AU."
+    "interval.\nGood enough is 0.6 or more. A verdict needs 10 frames of 3 people that show the AU,"
+    "\nand an interval that is clear of 0.6. To narrow an interval, code more people."
 )
 
 
@@ -216,6 +217,6 @@ def _conclude(report: Report, name: str, coders: dict) -> tuple[dict[str, pd.Dat
         lines.append(f"  {index:.2f} between {first} and {second}, in {n:,} frames with an action")
     figures = verdicts.drop(columns="verdict").rename(index=describe_au).rename_axis(None)
     header, *rows = figures.to_string(float_format="{:.2f}".format, na_rep="").splitlines()
-    lines += ["", _LEGEND.format(name), "", header]
+    lines += ["", _LEGEND.format(name), "", f"{header}  verdict"]
     lines += map("  ".join, zip(rows, verdicts["verdict"], strict=True))
     return {"verdicts": verdicts, "agreement": agreement}, "\n".join(lines)

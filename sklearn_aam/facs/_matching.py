@@ -153,4 +153,4 @@ def _restarts(trials: pd.DataFrame, column: str) -> bool:
 
 def _describe(recording: dict[str, Any]) -> str:
     names = [name for key, name in recording.items() if key != "face" and np.ndim(name) == 0]
-    return repr(" ".join(dict.fromkeys(str(name) for name in names if pd.notna(name))))
+    return " of ".join(dict.fromkeys(repr(str(name)) for name in names if pd.notna(name)))

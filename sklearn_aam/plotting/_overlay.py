@@ -213,7 +213,7 @@ class _Canvas:
             pen.rectangle((x, y, x + side - 1, y + side - 1), color)
         reach = 0.4 * (high - low).max() * np.nan_to_num(face.gaze)
         for x, y in face.irises[~np.isnan(face.irises[:, 0])] * scale:
-            pen.line((x, y, x + reach.real, y + reach.imag), ORANGE, max(1, side - 1))
+            pen.line((x, y, x + reach.real, y + reach.imag), ORANGE, side)
             pen.circle((x, y), side / 2, ORANGE)
         parts = [f"face {face.number}"] * self.several + [face.remark] * bool(face.remark)
         if text := ": ".join(parts):

@@ -20,7 +20,8 @@ def plot_trials(curves: pd.DataFrame, aus: Any = None, *, figure: Figure | None 
     """Draw each condition's mean level around the onset, in a panel for each AU.
 
     Trials are averaged within each subject first, so every subject counts once. The band is the 95%
-    interval of the mean over subjects (Student's t). Without `subject`, each recording is one.
+    interval of the mean over subjects (Student's t), and a very wide one runs off its panel.
+    Without `subject`, each recording is one.
 
     Parameters
     ----------
@@ -68,10 +69,12 @@ def plot_trials(curves: pd.DataFrame, aus: Any = None, *, figure: Figure | None 
         low, high = curve[["low", "high"]].to_numpy().T.clip(0, get_top(name))
         axes[name].plot(time, mean, lw=1.4, **styles[condition])
         axes[name].fill_between(time, low, high, color=styles[condition]["c"], alpha=0.18, lw=0)
+    highest = means.groupby("au")["mean"].max()
     for name, ax in axes.items():
         ax.axvline(0, color=GREY, lw=0.7, ls=":")
-        # At least one level is shown, so that noise does not look like a response.
-        top = max(ax.get_ylim()[1], 1)
+        # At least one level is shown, so that noise does not look like a response, and the wide
+        # band of a few subjects does not flatten the lines.
+        top = max(min(ax.get_ylim()[1], 2 * highest[name]), 1)
         ax.set(xlim=(means["time"].min(), means["time"].max()), ylim=(-0.02 * top, top))
         ax.set_title(describe_au(name), size="medium", loc="left")
         ax.tick_params(labelsize="small")

@@ -14,6 +14,7 @@ from sklearn.metrics import cohen_kappa_score
 import sklearn_aam as aam
 from sklearn_aam import io
 from sklearn_aam.cli import main
+from sklearn_aam.cli._overview import _tell_cause
 
 AUS = ["AU04", "AU12"]
 
@@ -153,6 +154,7 @@ def test_the_report_leads_from_what_is_missing_to_the_moment(run, faces, tmp_pat
     assert "b_#lost.mp4" in checks
     assert "in 20 of 60 frames (33%)" in checks
     assert "a_whole" not in checks
+    assert _tell_cause(472, 1, "Lost", "") == "Lost in 1 of 472 frames (under 1%)."
     assert "83.3% of 120 frames, in 2 files of 2 people" in page
     links = {(unquote(name), float(t)) for name, t in re.findall(r'href="(.+?)#t=(.+?)"', page)}
     assert {name for name, _ in links} == {

@@ -193,7 +193,7 @@ def _write(report: Report, tables: dict[str, Any], folder: Path) -> None:
 def _load_coders(args: Namespace, y: pd.DataFrame) -> dict[str, Any]:
     """Return each coder's own labels, in the rows and columns of `y`."""
     labels = "intensity" if (y > 1).any(axis=None) else "presence"
-    options = _list_options(args) | {"aus": list(y), "labels": labels}
+    options: dict[str, Any] = _list_options(args) | {"aus": list(y), "labels": labels}
     with show_reading(StringIO()), warnings.catch_warnings(action="ignore"):  # all has been said
         names = list_coders(**options) if args.coder else []
         return {name: load_study(**options | {"coder": name})[1].loc[y.index] for name in names}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,8 +22,7 @@ from ..frames import (
     get_sources,
     get_times,
 )
-from ..io import writing_video
-from ..io._pixels import iter_pictures
+from ..io import iter_images, writing_video
 from ..io.files import StrPath, writing
 from ._common import MARKS, ORANGE, SKY, choose, get_clip
 
@@ -74,16 +73,16 @@ def write_overlay(
     starts = np.unique(np.sort(frames), return_index=True)[1][::_ROWS_AT_ONCE]
     height = choose_overlay_height(results)
     with writing_overlay(results, path, aus=aus, several=has_several, overwrite=overwrite) as draw:
-        pictures = (picture for _, picture in iter_pictures(get_sources(results)))
+        images = (image for _, image in iter_images(get_sources(results), color=True))
         for rows in np.split(np.arange(len(results)), starts[1:]):
-            shown = [(p.color(height), height / p.shape[0]) for p in islice(pictures, len(rows))]
-            draw(results.iloc[rows], *zip(*shown, strict=True))
+            pictures = [_shrink(next(images), height) for _ in rows]
+            draw(results.iloc[rows], *zip(*pictures, strict=True))
 
 
 def choose_overlay_height(X: pd.DataFrame) -> int:
     """Return the height in pixels to which a frame table's pictures are scaled for an overlay."""
-    _, first = next(iter_pictures(get_sources(X.iloc[:1])))
-    return _LARGE if first.shape[0] >= _LARGE else _SMALL
+    _, first = next(iter_images(get_sources(X.iloc[:1])))
+    return _LARGE if len(first) >= _LARGE else _SMALL
 
 
 @contextmanager
@@ -134,6 +133,12 @@ def _find_display_times(X: pd.DataFrame) -> np.ndarray:
     if np.isnan(times).any():
         return count * _UNTIMED_STEP
     return np.maximum.accumulate(times - count * _LEAST_STEP) + count * _LEAST_STEP
+
+
+def _shrink(pixels: np.ndarray, height: int) -> tuple[np.ndarray, float]:
+    scale = height / len(pixels)
+    size = (max(round(pixels.shape[1] * scale), 1), height)
+    return np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BILINEAR)), scale
 
 
 class _Face(NamedTuple):

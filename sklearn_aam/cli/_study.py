@@ -196,7 +196,8 @@ def _load_coders(args: Namespace, y: pd.DataFrame) -> dict[str, Any]:
     options: dict[str, Any] = _list_options(args) | {"aus": list(y), "labels": labels}
     with show_reading(StringIO()), warnings.catch_warnings(action="ignore"):  # all has been said
         names = list_coders(**options) if args.coder else []
-        return {name: load_study(**options | {"coder": name})[1].loc[y.index] for name in names}
+        del options["coder"]
+        return {name: load_study(**options, coder=name)[1].loc[y.index] for name in names}
 
 
 def _conclude(report: Report, name: str, coders: dict) -> tuple[dict[str, pd.DataFrame], str]:

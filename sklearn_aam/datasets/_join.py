@@ -212,6 +212,8 @@ class Join:
                 found[rows] = recording = find(name, subject=str(subject))
                 if not recording:
                     self.problems.append(f"{path} row {table.index[rows[0]]}: there is no {name!r}")
+            if len(names) > 1 and not found.any():
+                self.problems[-len(names)] += f" (or pass {advise('HEADER', 'image')})"
         elif len(table):
             reason = f"is named after no recording (rename it, or pass {advise('HEADER', 'image')})"
             self.problems.append(f"{path} has no 'image' column and {reason}")

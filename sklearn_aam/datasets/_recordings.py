@@ -21,6 +21,7 @@ _NUMBERED = re.compile(r"(.*?)[ _./-]*(?:frame[ _-]?)?(\d+)", re.IGNORECASE)
 _KINDS = re.compile(
     r"(?i)(?<![^/\\])(annot|annotations|codes|frames|images|labels|landmarks|pts|videos)([/\\]|$)"
 )
+_ENDING = re.compile(r"(?i)[ _.-](annotations|codes|facs|labels)$")  # and so does `P01_codes.csv`
 
 
 class Recording(NamedTuple):
@@ -124,7 +125,7 @@ class Recordings:
         tries = chain(
             map(exact, [resolve(name, source), within[0]]),
             map(self._names.find, [name]),
-            map(exact, [_KINDS.sub("", name), *within[1:]]),
+            map(exact, [_KINDS.sub("", name), *within[1:], _ENDING.sub("", name)]),
         )
         found = next(filter(None, tries), self._sequences.get(split_name(name), []))
         if not found and name == subject:

@@ -1,11 +1,13 @@
 """Unknown columns whose values show that ignoring them could change a number."""
 
 import re
+from contextlib import suppress
 
 import pandas as pd
 
 from ..exceptions import FileError
-from ._cells import to_text
+from ..frames import is_video
+from ._cells import parse_clock, to_text
 from ._headers import LAYOUT
 from ._recordings import Finder
 from .files import MEDIA_SUFFIXES
@@ -16,6 +18,8 @@ _ABOUT_THE_STUDY = re.compile(
     r"(?i)comment|note|remark|descri|condition|task|phase|trial|rating|emotion"
 )
 _START = re.compile(r"(?i)start|onset(?!.?delay)|begin|cam|trigger|sync")
+_MOMENT = re.compile(r"(?i)frame|start|onset|begin|^time(?!.?point)")
+_AMOUNT = re.compile(r"(?i)rate|count|total|date|per.?s|^n(um(ber)?)?(\b|_|frames)")
 _FEW = 4  # values; as many people may code one recording, or be seen in it
 
 
@@ -30,14 +34,32 @@ def list_suspects(sheet: Sheet, table: pd.DataFrame) -> dict[str, pd.Series]:
 
 def check_naming(sheet: Sheet, find: Finder) -> None:
     """Refuse an unknown column that names recordings, where no known one does."""
+
+    def fits_any(name: str) -> bool:
+        with suppress(FileError):  # else it fits several, which the subjects may tell apart
+            return bool(find(name))
+        return True
+
     if wide := [name for name in sheet.unknown if name.lower().endswith(MEDIA_SUFFIXES)]:
         raise FileError(sheet.path, f"the column {wide[0]!r} is named after a recording. {LAYOUT}")
     if {"image", "sequence", "media", "source", "observation"}.isdisjoint(sheet.headers):
-        for is_recording in lambda name: name.lower().endswith(MEDIA_SUFFIXES), find:
+        for is_recording in lambda name: name.lower().endswith(MEDIA_SUFFIXES), fits_any:
             for name in sheet.unknown:
                 values = sheet.table[name].dropna().unique()
                 if len(values) and all(is_recording(to_text(value)) for value in values):
                     return sheet.doubt(name, "names recordings", "image")
+
+
+def check_whole_videos(sheet: Sheet) -> None:
+    """Refuse an unknown column that may choose frames of videos that would be read whole."""
+    images = sheet.table.get("image", pd.Series()).dropna()
+    if {"frame", "timestamp"}.isdisjoint(sheet.headers) and any(map(is_video, images)):
+        for name in list(sheet.unknown):
+            texts = sheet.table[name].map(to_text).astype(str)
+            is_named = _MOMENT.search(name) and not _AMOUNT.search(name)
+            if texts.str.fullmatch(r"\d[\d\W]*" if is_named else r"\d+([,;] ?\d+){2,}").any():
+                role = "timestamp" if ":" in "".join(texts) or "time" in name.lower() else "frame"
+                sheet.doubt(name, "may choose frames, which need a row each", role)
 
 
 def check_trial_columns(sheet: Sheet, trials: pd.DataFrame) -> None:
@@ -49,7 +71,9 @@ def check_trial_columns(sheet: Sheet, trials: pd.DataFrame) -> None:
     is_lacking = "condition" not in trials and not trials.filter(_KEYS).empty
     for name, cells in trials[sheet.unknown].dropna(axis=1).items():
         n_values = cells.groupby(recordings).nunique().max()
-        is_start = _START.search(name) and cells.dtype.kind in "if" and cells.any()
+        clocks = cells.map(lambda cell: parse_clock(to_text(cell))).astype(float)
+        are_times = cells.any() if cells.dtype.kind in "if" else (clocks <= trials["onset"]).all()
+        is_start = _START.search(name) and are_times and clocks.max() != 0
         is_steady = n_values == 1 < len(cells)
         are_labels = cells.dtype.kind == "O" and n_values > 1
         are_remarks = cells.is_unique and len(cells) > _FEW

@@ -18,7 +18,7 @@ LAYOUT = (
 MAIN_ROLES = {
     "codes": "image, subject, coder, frame, onset, offset, duration, au, intensity, facs, AU04",
     "trials": "image, subject, condition, onset, offset, duration, origin",
-    "visits": "image, patient, visit, date, task, mirrored, eye_distance_mm",
+    "visits": "image, patient, visit, date, task, side, mirrored, eye_distance_mm",
 }
 
 # For each kind of sheet, its roles and their other headers, in order of preference. Headers are
@@ -108,7 +108,7 @@ def count_known(cells: list[str], kind: str | None = None, columns: Columns | No
     """Return how much a row is like a header: the different columns of ours that it names."""
     words = [cell for cell in cells if not cell[:1].isdigit()]
     if any(map(_NUMBER.fullmatch, cells)):  # beside a number, `AU12` is an event's value
-        words = [cell for cell in words if au_number(cell) is None]
+        words = [cell for cell in words if au_number(cell) is None and not names_levels(cell)]
     known = {_interpret(cell, kind or "codes")[0] for cell in words} - {""}
     known |= set(map(squash, cells)).intersection(map(squash, columns or ()))
     return len(known) + 2 * any(_LOG_COLUMN.fullmatch(squash(cell)) for cell in words)

@@ -13,7 +13,7 @@ from ..exceptions import FileError, InputError
 from ..frames import is_video
 from ._images import read_header
 from ._names import Names
-from .files import MEDIA_SUFFIXES, StrPath, list_files, read_text, resolve
+from .files import MEDIA_SUFFIXES, StrPath, list_files, read_text, report, resolve
 
 # From the name that a file gives, or None if it gives none, to the path of a recording that exists.
 Finder = Callable[[str | None], str | None]
@@ -93,6 +93,8 @@ def locate(sheet: StrPath, names: list[str]) -> dict[str, str]:
             found = {n: [p] if Path(p).exists() else nearby.find(n) for n, p in paths.items()}
             sure: dict = {name: own[0] for name, own in found.items() if len(own) == 1}
             paths |= find_all(names, sure.get)
+            shared = [name for name, own in found.items() if len(own) > 1]
+            report(f"Names in {sheet} fit several files and need their folders in front", shared)
     return paths
 
 

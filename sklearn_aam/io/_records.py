@@ -14,6 +14,7 @@ from ..frames import BOX_COLUMNS, get_numbers, is_landmark_column, is_video, lan
 from ..limits import MAX_LANDMARKS
 from ..targets import LEVELS, au_number
 from ._annotations import is_annotations, read_annotations
+from ._doubts import check_whole_videos
 from ._headers import FLAG_COLUMNS
 from ._recordings import Finder, find_all, find_beside, read_size
 from ._shapes import check_count
@@ -48,7 +49,8 @@ def read_records(
     find = find or partial(find_beside, path)
     if is_annotations(path):
         return Records(read_annotations(path, find, image_size), counts_frames=True)
-    return to_records(path, open_sheet(path, options).table, find, image_size)
+    check_whole_videos(sheet := open_sheet(path, options))
+    return to_records(path, sheet.table, find, image_size)
 
 
 def to_records(

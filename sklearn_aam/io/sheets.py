@@ -27,12 +27,13 @@ from . import _headers
 from ._cells import Column, Values, convert_column, to_text, translate, unescape
 from ._headers import LAYOUT, OTHER, TIME_COLUMN, Columns, advise, offer, squash
 from ._reading import ask, asking_at_once, hint, tell
-from .files import StrPath, check_size, count, list_some, read_text, reading, report
+from .files import MEDIA_SUFFIXES, StrPath, check_size, count, list_some, read_text, reading, report
 
 Source: TypeAlias = StrPath | pd.DataFrame
 UNITS = {"seconds": "_s", "milliseconds": "_ms", "frames": "_frame"}  # as roles end
 _UNIT = r"(?i)(?<![a-z/])(?<!\d )(?:(?P<_s>s|secs?)|(?P<_ms>ms|msec)|(?P<_frame>frames?))\W*$"
 _EXCLUDING = re.compile(r"(?i)exclu|includ|discard|reject|ignore|usable")
+_NOTED = re.compile(rf"(.+?)[(\[](?!{OTHER}\))")  # a header, and a note in brackets
 _NAMES = ("image", "sequence", "subject", "coder", "visit", "date")  # often written only once
 _TITLE_ROWS = 50  # how far down the header is looked for
 _WORKSHEET = "worksheet"  # the column of the worksheets' names, which stacks them if it has a role
@@ -69,6 +70,10 @@ class Sheet(NamedTuple):
 
     def lacks(self, role: str) -> FileError:
         """Return the error for a role that no column has."""
+        texts = self.table[self.unknown].map(lambda cell: to_text(cell).lower())
+        wide = [name for name in texts if texts[name].str.endswith(MEDIA_SUFFIXES).any()]
+        if self.kind == "visits" and len(wide) > 2:  # more than a file and its original
+            return FileError(self.path, f"the columns {list_some(wide)} each name files. {LAYOUT}")
         return FileError(self.path, f"has no {role!r} column; pass {advise('HEADER', role)}.")
 
     def doubt(self, name: str, reason: str, role: str) -> None:
@@ -161,6 +166,7 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
             raise InputError(f"it has no column {absent.pop()!r}, only {list_some(header, 12)}")
         kind = kind or _headers.find_kind(header, own)
         sheet = _name_columns(path, cells, header, kind, options._replace(columns=own))
+    _check_notes(sheet)
     if shown := [f"{n!r} ({list_some(sheet.table[n].dropna()[:1])})" for n in sheet.unknown]:
         hint(f"These columns have no role yet: {list_some(shown, 20)}.")
     marks = [n for n in sheet.unknown if _EXCLUDING.search(n) and len(sheet.table[n].unique()) > 1]
@@ -169,13 +175,27 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
     return sheet
 
 
+def _check_notes(sheet: Sheet) -> None:
+    """Refuse a header that names a missing role but for a note, as `Side (1=right)` does."""
+    main = _headers.MAIN_ROLES.get(sheet.kind, _headers.MAIN_ROLES["codes"]).split(", ")
+    missing = set(main) - {role.partition("_")[0] for role in sheet.headers}
+    for match in list(filter(None, map(_NOTED.match, sheet.unknown))):
+        if (role := _headers.find_roles([match[1]], sheet.kind, {})[0]) in missing:
+            sheet.doubt(
+                match.string, "has a note in its header, which may change its meaning", role
+            )
+
+
 def _name_columns(
     path: StrPath, cells: _Cells, header: list[str], kind: str, options: Options
 ) -> Sheet:
-    """Give each column its role's name and type. Empty rows go."""
+    """Give each column its role's name and type. Empty rows and repeats of the header go."""
     arrays, roles = cells.table.columns, _headers.find_roles(header, kind, options.columns or {})
     is_filled = np.logical_or.reduce([np.asarray(array.is_valid()) for array in arrays])
     is_filled |= not cells.is_text
+    if cells.is_text and pc.index(arrays[0], header[0]).as_py() >= 0:
+        are_names = [pc.is_in(a, pa.array([n])) for a, n in zip(arrays, header, strict=True)]
+        is_filled &= ~np.all(are_names, axis=0)
     index, table, headers, unknown = pd.Index(cells.rows)[is_filled], {}, {}, []
     for cell, role, array in zip(header, roles, arrays, strict=True):
         if role is None:
@@ -269,7 +289,7 @@ def _split_header(
             "no row names a column such as 'image', 'onset' or 'AU04'; its widest has "
             f"{list_some(header, 20) or 'no cells'}. Give each its role, as in "
             f"{advise('HEADER', 'image')}, or {advise('#1', 'image')} if there is no header row. "
-            "Commas, semicolons or tabs must part the cells"
+            "Commas, semicolons or tabs must part the cells. If letters look odd, save it as .xlsx"
         )
     if not options.has_header:
         return [], [f"#{n + 1}" for n in range(max(map(len, rows)))], 0

@@ -124,7 +124,9 @@ def _shorten(names: pd.Series) -> list[str]:
     """Return names for paths, without the folders that they all share."""
     parts = [name.split("/") for name in names]
     start = len(os.path.commonprefix([own[:-1] for own in parts]))  # noqa: RUF071
-    return [" ".join(dict.fromkeys(own[start if names.nunique() > 1 else 0 :])) for own in parts]
+    n_last = len(os.path.commonprefix([own[:start:-1] for own in parts]))  # noqa: RUF071
+    kept = slice(start, -n_last or None) if names.nunique() > 1 else slice(None)
+    return [" ".join(dict.fromkeys(own[kept])) for own in parts]
 
 
 def _tell_apart(files: pd.DataFrame) -> pd.Series:

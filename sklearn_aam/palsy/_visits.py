@@ -243,12 +243,13 @@ def _check_unknown(sheet: Sheet, table: pd.DataFrame) -> None:
         changes = table[name].groupby(patients).nunique().max() > 1
         splits_names = is_steady and texts.groupby(patients).nunique().max() > 1
         may_order = "date" not in sheet.headers and changes and not (has_order and is_steady)
+        is_side = values <= _SIDES.keys() or (values <= set("123") and "side" in name.lower())
         if "mirrored" not in table and (is_flag or MIRRORED.search(" ".join([name, *values]))):
             sheet.doubt(name, "may say whether a picture is mirrored", "mirrored")
         elif "eye_distance_mm" not in table and values and _DISTANCE.search(name):
             role = f"eye_distance_{'cm' if 'cm' in name.lower() else 'mm'}"
             sheet.doubt(name, "may be the distance between the outer eye corners", role)
-        elif "side" not in table and values <= _SIDES.keys() and values - {"b", *MISSING}:
+        elif "side" not in table and is_side and values - {"b", *MISSING}:
             sheet.doubt(name, "may be the side of the palsy", "side")
         elif (bound := _BOUND.search(name)) and table[name].dtype.kind in "if" and has_video:
             reason = "may time a task in its video, which needs a start and an end in seconds"

@@ -755,3 +755,88 @@ def test_an_accent_is_the_same_however_it_is_encoded(trials):
 def test_datavyus_thousands_are_not_taken_for_milliseconds(load):
     with pytest.raises(FileError, match="too short for milliseconds"):
         load("column;ordinal;onset;offset;au\nface;1;1.000;2.000;12")
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"),
+    [("frames", "5; 35"), ("Bilder", "5; 35; 55"), ("first_frame", "10"), ("Start", "0:01")],
+)
+def test_a_video_is_not_read_whole_beside_a_choice_of_frames(study, header, cell):
+    table = pd.DataFrame({"video": [study / "a.mp4"], header: cell})
+    with pytest.raises(FileError, match=f"{header!r}.* may choose frames"):
+        io.read_frames(table)
+    assert len(io.read_frames(table, columns={header: "other"})) == 100
+
+
+def test_a_chosen_frame_is_read_and_facts_about_a_video_pass(study):
+    facts = ["n_frames", "Frame rate", "timepoint", "reaction_time", "rating"]
+    table = pd.DataFrame({"video": [study / "a.mp4"], **dict.fromkeys(facts, 3), "age": "20-30"})
+    assert len(io.read_frames(table)) == 100
+    table["Peak frame"] = 60
+    X = io.read_frames(table, columns=paste(io.read_frames, table), first_frame=0)
+    assert X["frame"].tolist() == [60]
+
+
+@pytest.mark.parametrize("header", ["Side (1=right, 2=left)", "paretic_side"])
+def test_a_side_in_numbers_is_not_dropped(header):
+    table = pd.DataFrame({"patient": ["P1"], "task": "rest", "file": "/a.png", header: 2})
+    columns = paste(palsy.read_visits, table)
+    assert palsy.read_visits(table, columns=columns, values={2: "left"})["side"].item() == "left"
+
+
+def test_a_note_in_a_header_does_not_hide_its_role(trials):
+    text = "onset,duration,Condition (1=hot),Rating (0-10)\n0.5,1,1,7\n2.5,1,2,3"
+    assert trials(text, columns=paste(trials, text))["condition"].tolist() == [1, 2]
+
+
+def test_a_recordings_start_may_be_a_time_of_day(trials):
+    text = "Recording start,onset,duration\n14:30:00,{0}02.5,1\n14:30:00,{0}04.5,1"
+    columns = paste(trials, text.format("14:30:"))
+    for table in trials(text.format("14:30:"), columns=columns), trials(text.format("")):
+        assert table["onset"].tolist() == [2.5, 4.5]
+
+
+def test_a_header_may_be_repeated_above_each_block(load):
+    y = load("video,frame,AU12\na,0,3\n\nvideo,frame,AU12\nb,0,2")[1]
+    assert y["AU12"].dropna().to_dict() == {0: 3, 100: 2}
+
+
+def test_a_row_of_scores_is_not_taken_for_the_header(load):
+    with pytest.raises(FileError, match="its widest has Filmato, Fotogramma, Codifica"):
+        load("Filmato;Fotogramma;Codifica\na.mp4;0;AU4C + AU6B")
+
+
+def test_a_column_that_is_taken_for_the_recordings_can_be_replaced(load):
+    text = "Film,Image,AU12\na,0,3\nb,1,2"
+    assert paste(load, text) == {"HEADER": "image"}
+    y = load(text, columns={"Film": "image", "Image": "frame"})[1]
+    assert y["AU12"].dropna().to_dict() == {0: 3, 101: 2}
+
+
+def test_a_sheets_name_may_end_in_what_it_holds(study, tmp_path, write):
+    for name, level in ("a_FACS", 3), ("b codes", 2):
+        write(tmp_path / f"{name}.csv", f"frame,AU12\n0,{level}")
+    assert load_study(study, tmp_path)[1]["AU12"].dropna().to_dict() == {0: 3, 100: 2}
+
+
+def test_a_condition_may_name_each_persons_video(study, tmp_path, write):
+    for person in "P01", "P02":
+        (tmp_path / person).mkdir()
+        shutil.copy(study / "a.mp4", tmp_path / person / "heat.mp4")
+    codes = write(tmp_path / "c.csv", "Subject,Condition,Frame,AU12\nP01,heat,0,3\nP02,heat,0,2")
+    y = load_study(tmp_path, codes, columns=paste(load_study, tmp_path, codes))[1]
+    assert y["AU12"].dropna().to_dict() == {0: 3, 100: 2}
+
+
+def test_a_column_for_each_task_is_named_as_the_cause():
+    files = {"rest": "1.jpg", "brows": "2.jpg", "smile": "3.jpg"}
+    with pytest.raises(FileError, match="rest, brows, smile each name files"):
+        palsy.read_visits(pd.DataFrame({"patient": ["P1"], **files}))
+
+
+def test_a_folder_that_all_patients_have_names_nobody_and_no_file(tmp_path, write):
+    for patient in "P01", "P02":
+        write(tmp_path / patient / "Visit 1/Photos/rest.jpg", "")
+    assert palsy.read_visits(tmp_path)["patient"].tolist() == ["P01", "P02"]
+    with pytest.warns(UserWarning, match=r"fit several files.*rest\.jpg"):
+        palsy.read_visits(write(tmp_path / "v.csv", "patient,task,file\nP01,rest,rest.jpg"))

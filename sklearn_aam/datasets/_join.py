@@ -243,6 +243,8 @@ class Join:
                         f"{advise('HEADER', 'timestamp')} if it has each frame's time in the video."
                         " Rows that last longer need an 'onset' and a 'duration'."
                     )
+                    if not np.isnan(frames).all():
+                        advice = "Fill it in, or delete a row that holds no codes."
                     raise FileError(path, f"row {row} has no 'frame' number ({counts}). {advice}")
                 whole = sources[np.isnan(frames[sources])]
                 pairs.append(np.stack([np.repeat(whole, len(clip)), np.tile(clip, len(whole))]))

@@ -136,9 +136,8 @@ class Recordings:
             by_folder = [p for p in found if any(own in list_owners(f) for f in folders[p])]
             found = by_folder or [p for p in found if own in list_owners(p)] or found
         if len(found) > 1:
-            raise FileError(
-                source, f"{name!r} could be any of {list_some(found)}; name its folder."
-            )
+            advice = "name it in full, with its folder, in one column 'video'"
+            raise FileError(source, f"{name!r} could be any of {list_some(found)}; {advice}.")
         return found[0] if found else None
 
     def find_frame(self, name: str, source: str) -> tuple[str | None, float]:

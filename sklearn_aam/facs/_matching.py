@@ -136,7 +136,7 @@ def _check_unused(trials: pd.DataFrame, index: _Index) -> None:
             found = [name for name in names if 0 < len(index.find(key, name)) < max(index.size, 2)]
             are_numbers = all(name.isdecimal() for name in found)  # as ratings and blocks are too
             if found and (
-                not are_numbers or (len(found) == len(names) and _restarts(trials, column))
+                not are_numbers or (len(found) == len(names) and _heads_runs(trials, column))
             ):
                 raise InputError(
                     f"The trials' column {column!r} ({list_some(names)}) names recordings or "
@@ -145,10 +145,16 @@ def _check_unused(trials: pd.DataFrame, index: _Index) -> None:
                 )
 
 
-def _restarts(trials: pd.DataFrame, column: str) -> bool:
-    """Tell whether a column takes a new value wherever the onsets go back, and only there."""
+def _heads_runs(trials: pd.DataFrame, column: str) -> bool:
+    """Tell whether each of a column's numbers has one run of rows, as a recording's number does.
+
+    So has a block's, but blocks count from 0 or 1, and their onsets go on rising.
+    """
+    numbers = pd.to_numeric(trials[column]).ffill().bfill()
+    is_new = ~numbers.duplicated()[1:]
     goes_back = trials.reindex(columns=["onset"])["onset"].diff()[1:] <= 0
-    return goes_back.any() and (goes_back == ~trials[column].duplicated()[1:]).all()
+    restarts = goes_back.any() and (goes_back == is_new).all()
+    return restarts or (numbers.min() > 1 and numbers.is_monotonic_increasing)
 
 
 def _describe(recording: dict[str, Any]) -> str:

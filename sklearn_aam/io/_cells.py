@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ..exceptions import InputError
 from ..frames import BOX_COLUMNS, is_landmark_column
 from ..targets import au_number
-from ._headers import FLAG_COLUMNS, TIME_COLUMN, names_levels
+from ._headers import FLAG_COLUMNS, LAYOUT, TIME_COLUMN, names_levels
 
 _TEXT = {"image", "subject", "sequence", "coder", "input", "facs", "au", "intensity", "side"}
 _TEXT |= {"visit", "date", "task", "mirrored", "behavior", "lengths", "landmarks"}
@@ -178,6 +178,8 @@ def _to_numbers(column: Column, words: dict[str, int]) -> np.ndarray:
     if odd := column.cells.filter([number is None for number in numbers]).unique().to_pylist():
         if TIMECODE.fullmatch(odd[0]):
             raise column.refuse(odd[0], "is a time code; pass its rate, as in frame_rate=25")
+        if column.role == "frame" and re.search(r"\d", odd[0]):  # a list, a range or an AU
+            raise column.refuse(odd[0], f"is not one frame. {LAYOUT[:-1]}")
         expected = "true or false" if words is FLAGS else "a number"
         raise column.refuse(odd[0], f"is not {expected}; {advise_values(odd)}")
     return np.array(numbers, dtype=float)

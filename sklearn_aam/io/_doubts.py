@@ -6,11 +6,11 @@ from contextlib import suppress
 import pandas as pd
 
 from ..exceptions import FileError
-from ..frames import is_video
 from ._cells import parse_clock, to_text
-from ._headers import LAYOUT
+from ._headers import LAYOUT, OTHER, advise
+from ._reading import ask
 from ._recordings import Finder
-from .files import MEDIA_SUFFIXES
+from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES
 from .sheets import Sheet
 
 _KEYS = ["image", "sequence", "subject", "coder", "face"]
@@ -20,6 +20,9 @@ _ABOUT_THE_STUDY = re.compile(
 _START = re.compile(r"(?i)start|onset(?!.?delay)|begin|cam|trigger|sync")
 _MOMENT = re.compile(r"(?i)frame|start|onset|begin|^time(?!.?point)")
 _AMOUNT = re.compile(r"(?i)rate|count|total|date|per.?s|^n(um(ber)?)?(\b|_|frames)")
+_MARKERS = [
+    rf"(?i)(?:^|[\W_])(?:{words})$" for words in ("on(?:set)?|start", "off(?:set)?|stop|end")
+]
 _FEW = 4  # values; as many people may code one recording, or be seen in it
 
 
@@ -53,7 +56,8 @@ def check_naming(sheet: Sheet, find: Finder) -> None:
 def check_whole_videos(sheet: Sheet) -> None:
     """Refuse an unknown column that may choose frames of videos that would be read whole."""
     images = sheet.table.get("image", pd.Series()).dropna()
-    if {"frame", "timestamp"}.isdisjoint(sheet.headers) and any(map(is_video, images)):
+    may_be_videos = any(not str(image).lower().endswith(IMAGE_SUFFIXES) for image in images)
+    if {"frame", "timestamp"}.isdisjoint(sheet.headers) and may_be_videos:
         for name in list(sheet.unknown):
             texts = sheet.table[name].map(to_text).astype(str)
             is_named = _MOMENT.search(name) and not _AMOUNT.search(name)
@@ -81,6 +85,15 @@ def check_trial_columns(sheet: Sheet, trials: pd.DataFrame) -> None:
             sheet.doubt(name, "may be the trials' condition", "condition")
         elif is_start and is_steady and "origin" not in trials:
             sheet.doubt(name, "may be the time at which the recording began", "origin")
+
+
+def check_markers(sheet: Sheet) -> None:
+    """Refuse an unknown column by which some rows begin a trial and others end it."""
+    for name in sheet.unknown:
+        texts = sheet.table[name].map(to_text).astype(str)
+        if all(texts.str.contains(marker).any() for marker in _MARKERS):
+            advice = f"Give each trial one row, or pass {advise(name, OTHER)} if each row is one"
+            ask(FileError(sheet.path, f"the column {name!r} marks starts and ends. {advice}."))
 
 
 def check_splits(sheet: Sheet, spans: pd.DataFrame, role: str, *, any_split: bool = False) -> None:

@@ -31,7 +31,7 @@ class Names:
 
     def find(self, name: str, *, may_have_moved: bool = True) -> list[str]:
         """Return the paths that fit a name best."""
-        endings = [parts := split_name(name)]
+        endings = [parts := split_name(name.removesuffix(".eaf"))]  # as ELAN's exports name it
         if may_have_moved and _ABSOLUTE.match(name):
             stems = split_name(name, suffix=False)
             endings += [own[start:] for start in range(len(parts)) for own in (parts, stems)]

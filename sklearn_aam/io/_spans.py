@@ -1,17 +1,22 @@
 """When the rows of a sheet of events or trials begin and end."""
 
+import re
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..exceptions import FileError, InputError
-from ._headers import OTHER, TIME_COLUMN, advise
+from ._headers import OTHER, TIME_COLUMN, advise, squash
 from ._reading import ask, tell
 from .files import StrPath
 from .sheets import UNITS, Sheet
 
 _LONGEST = 100  # seconds; a typical span that is longer is more likely in milliseconds
 _UNIT_NAMES = {suffix: unit for unit, suffix in UNITS.items()}
+_BOUND = re.compile(
+    r"(?i)(?P<onset>onset|start(ed)?|begin)|(?P<offset>offset|stop(ped)?|end)|(?P<duration>duration)"
+)
 
 
 def read_spans(sheet: Sheet) -> pd.DataFrame:
@@ -22,6 +27,7 @@ def read_spans(sheet: Sheet) -> pd.DataFrame:
     """
     table = sheet.table
     found = [match for name in sheet.headers if (match := TIME_COLUMN.fullmatch(name))]
+    _check_rivals(sheet, {match[1]: sheet.headers[match[0]] for match in found})
     in_frames = {match[1]: match[0] for match in found if match[2] == "_frame"}
     in_time = {match[1]: match[0] for match in found if match[2] != "_frame"}
     spans = pd.DataFrame(np.nan, table.index, ["onset", "offset", "onset_frame", "offset_frame"])
@@ -75,6 +81,18 @@ def choose_first_frame(path: StrPath, frames: ArrayLike, first_frame: int | None
         return 1
     tell(f"  The frames of a video count from {first_frame or 0}.")
     return first_frame or 0
+
+
+def _check_rivals(sheet: Sheet, headers: dict[str, str]) -> None:
+    """Refuse a bound that may time something else, as `trial_start` does beside `au_onset`."""
+    topics = {bound: squash(_BOUND.sub("", header)) for bound, header in headers.items()}
+    for match in list(filter(None, map(_BOUND.search, sheet.unknown))):
+        bound, topic = str(match.lastgroup), squash(_BOUND.sub("", match.string))
+        if (held := topics.get(bound, topic)) != topic:
+            times_a_trial = sheet.kind != "trials" and held.startswith(("trial", "stim"))
+            if times_a_trial or (held and topic in topics.values()):
+                reason = f"may be the {bound}, and not {headers[bound]!r}"
+                sheet.doubt(match.string, reason, bound)
 
 
 def _check_durations(sheet: Sheet, names: dict[str, str]) -> None:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..exceptions import FileError
 from ._cells import Values
-from ._doubts import check_trial_columns
+from ._doubts import check_markers, check_trial_columns
 from ._headers import TIME_COLUMN, Columns, advise
 from ._reading import ask, asking_at_once, tell
 from ._spans import choose_first_frame, read_spans
@@ -133,6 +133,8 @@ def _read_file(
     expected = "a time; delete the row of a trial that did not take place"
     reject_cells(path, table, "onset", ~np.isfinite(table["onset"]), expected)
     has_no_end = table["offset"].isna() | (table["offset"] == table["onset"])
+    if has_no_end.all() and not is_bids:
+        check_markers(found)
     if duration:
         table["offset"] = table["offset"].mask(has_no_end, table["onset"] + duration)
     elif has_no_end.any():

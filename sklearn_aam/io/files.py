@@ -67,7 +67,7 @@ def read_text(path: StrPath, limit: int) -> str:
     """Return the text of a file of at most `limit` bytes."""
     matches = from_bytes(read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=inf)
     if not matches:
-        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252")
+        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
     return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
 
 

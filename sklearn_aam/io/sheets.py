@@ -72,9 +72,10 @@ class Sheet(NamedTuple):
         """Return the error for a role that no column has."""
         texts = self.table[self.unknown].map(lambda cell: to_text(cell).lower())
         wide = [name for name in texts if texts[name].str.endswith(MEDIA_SUFFIXES).any()]
-        if self.kind == "visits" and len(wide) > 2:  # more than a file and its original
-            return FileError(self.path, f"the columns {list_some(wide)} each name files. {LAYOUT}")
-        return FileError(self.path, f"has no {role!r} column; pass {advise('HEADER', role)}.")
+        reason = f"has no {role!r} column; pass {advise('HEADER', role)}."
+        if self.kind == "visits" and len(wide) > 1:
+            reason += f" The columns {list_some(wide)} each name files, but a row is for one file."
+        return FileError(self.path, reason)
 
     def doubt(self, name: str, reason: str, role: str) -> None:
         """Ask whether an unknown column has a role."""

@@ -40,6 +40,7 @@ _WORDS: dict[str, tuple[dict, str]] = {
     "side": (_SIDES, "right, left or both; values={'WORD': 'left'} can name others"),
 }
 _BOUND = re.compile(r"(?i)(start|begin|onset)|offset|stop|duration|(?<![a-z])end")
+_TIME_OF_DAY = re.compile(r"[ T,]+\d\d?:\d\d.*")
 _DISTANCE = re.compile(r"(?i)dist|canth|ipd|(?<![a-z])[cm]m(?![a-z])")
 _IDENTIFIER = re.compile(r"(?i)(?<![a-z])(id|mrn|nr|no|number|dob|birth|first.?name)(?![a-z])")
 
@@ -184,6 +185,8 @@ def _read_sheet(path: StrPath, options: Options, words: Columns) -> pd.DataFrame
         if role.replace("patient", "subject") not in sheet.headers:
             raise sheet.lacks(role)
     table = sheet.table.rename(columns={"patient": "patient (other)", "subject": "patient"})
+    if "date" in table:
+        table["date"] = _drop_times(path, table)
     if "visit" not in table:
         table["visit"] = table.pop("date") if "date" in table else "1"
     check_names(path, table, ["patient", "visit"])
@@ -214,6 +217,16 @@ def _read_sheet(path: StrPath, options: Options, words: Columns) -> pd.DataFrame
     return table[list(dict.fromkeys(["patient", "visit", "task", "image", *table]))]
 
 
+def _drop_times(path: StrPath, table: pd.DataFrame) -> pd.Series:
+    """Return the dates without their times of day, which differ between a visit's pictures."""
+    days = table["date"].map(lambda date: _TIME_OF_DAY.sub("", to_text(date)), na_action="ignore")
+    if "visit" not in table:
+        n_times = table.groupby(["patient", days, "task"])["date"].transform("nunique")
+        expected = "a 'visit' column too, as its task is repeated on that day"
+        reject_cells(path, table, "date", n_times > 1, expected)
+    return days
+
+
 def _check_spans(path: StrPath, table: pd.DataFrame) -> None:
     """Refuse a row whose part of a file holds all of another task, unless that is the rest."""
     spans = table.reindex(columns=["image", "task", "start", "end"])
@@ -240,7 +253,8 @@ def _check_unknown(sheet: Sheet, table: pd.DataFrame) -> None:
         n_twice = [rests.duplicated(["patient", "visit", *n]).sum() for n in ([], [name])]
         splits_rests = n_twice[0] > n_twice[1] == 0 and not texts.is_unique
         changes = table[name].groupby(patients).nunique().max() > 1
-        splits_names = is_steady and texts.groupby(patients).nunique().max() > 1
+        may_count_rows = not is_steady and texts.str.contains(r"\d").any()
+        splits_names = not may_count_rows and texts.groupby(patients).nunique().max() > 1
         may_order = "date" not in sheet.headers and changes and not (has_order and is_steady)
         is_side = values <= _SIDES.keys() or (values <= set("123") and "side" in name.lower())
         if "mirrored" not in table and (is_flag or MIRRORED.search(" ".join([name, *values]))):

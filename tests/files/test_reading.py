@@ -840,3 +840,70 @@ def test_a_folder_that_all_patients_have_names_nobody_and_no_file(tmp_path, writ
     assert palsy.read_visits(tmp_path)["patient"].tolist() == ["P01", "P02"]
     with pytest.warns(UserWarning, match=r"fit several files.*rest\.jpg"):
         palsy.read_visits(write(tmp_path / "v.csv", "patient,task,file\nP01,rest,rest.jpg"))
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"), [("101,0.5,1\n102,2.5,1", [[0], [1]]), ("102,0.5,1", [[], [0]])]
+)
+@pytest.mark.filterwarnings("ignore:.*has no trials")
+def test_a_recordings_number_is_noticed_although_the_onsets_rise(trials, rows, expected):
+    text, videos = f"Nr,onset,duration\n{rows}", pd.DataFrame({"image": ["101.mp4", "102.mp4"]})
+    columns = paste(facs.match_trials, trials(text), videos)
+    found = facs.match_trials(trials(text, columns=columns), videos)
+    assert [own.tolist() for own in found] == expected
+
+
+def test_trials_may_name_a_video_by_its_elan_file(trials):
+    table = trials("File,onset,duration\nP02_heat.eaf,0.5,1\nP01_heat.eaf,0.5,1")
+    assert [own.tolist() for own in facs.match_trials(table, VIDEOS)] == [[1], [0]]
+
+
+@pytest.mark.parametrize("end", ["au_offset", "offset"])
+def test_a_trials_start_is_not_taken_for_an_actions(load, end):
+    text = f"video,au,trial_start,au_onset,{end}\na,12C,0.2,1.04,2.04"
+    columns = {end: "offset"} | paste(load, text, columns={end: "offset"})
+    assert active(load(text, columns=columns)[1]) == [26, 50]
+
+
+def test_an_onset_and_a_duration_are_of_the_same_thing(trials):
+    text = "trial_start,heat_start,heat_duration\n0.5,1.5,1"
+    columns = {"heat_duration": "duration"}
+    table = trials(text, columns=columns | paste(trials, text, columns=columns))
+    assert table[["onset", "offset"]].to_numpy().tolist() == [[1.5, 2.5]]
+
+
+def test_a_trials_end_is_not_taken_for_another_trial(trials):
+    with pytest.raises(FileError, match="'marker' marks starts and ends"):
+        trials("onset,condition,marker\n0.5,hot,stim_on\n1.5,hot,stim_off", duration=1)
+
+
+def test_a_choice_of_frames_is_noticed_beside_a_name_without_its_suffix(study, tmp_path, write):
+    shutil.copy(study / "a.mp4", tmp_path)
+    path = write(tmp_path / "peaks.csv", "video,Peak frame\na,60")
+    X = io.read_frames(path, columns=paste(io.read_frames, path), first_frame=0)
+    assert X["frame"].tolist() == [60]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [("a,0-30,3", "is not one frame"), ("a,,\na,0,0", "delete a row that holds no codes")],
+)
+def test_a_row_without_one_frame_is_named_as_the_cause(load, rows, cause):
+    with pytest.raises(FileError, match=cause):
+        load(f"video,frame,AU12\n{rows}")
+
+
+def test_a_time_of_day_does_not_split_a_visit():
+    dates = ["2025-02-03 09:15", "2025-02-03 09:16", "2025-01-20 14:00"]
+    files = {"task": ["rest", "smile", "smile"], "file": ["/a.png", "/b.png", "/c.png"]}
+    table = pd.DataFrame({"patient": "P1", "date": dates, **files})
+    assert palsy.read_visits(table)["visit"].tolist() == ["2025-01-20", "2025-02-03", "2025-02-03"]
+    with pytest.raises(FileError, match="its task is repeated on that day"):
+        palsy.read_visits(table.replace({dates[2]: "2025-02-03 14:00"}))
+
+
+def test_people_of_one_name_are_told_apart_within_one_visit():
+    table = pd.DataFrame({"name": "Jansen", "First name": ["Piet", "Els"], "task": "smile"})
+    table["file"] = ["/a.png", "/b.png"]
+    visits = palsy.read_visits(table, columns=paste(palsy.read_visits, table))
+    assert visits["patient"].tolist() == ["Piet", "Els"]

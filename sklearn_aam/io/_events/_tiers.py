@@ -122,8 +122,8 @@ def read_codes(score: str, details: str) -> tuple[Code, ...]:
         if not (tier := read_tier(score)).is_score:
             parse_facs(score)  # raises, and says which word is wrong
     except InputError as error:
-        advice = f"Rewrite it, or say what it means, as in values={ {score: '0'} } for no action."
-        raise InputError(f"{error} {advice}") from None
+        ways = f"values={ {score: '0'} } for no action, or '74' for a face that cannot be scored"
+        raise InputError(f"{error} Rewrite it, or say what it means, as in {ways}.") from None
     pairs = zip(tier.codes, qualify(tier.codes, f"{tier.grade}|{details}"), strict=True)
     return tuple(drop_droop(code) if written.intensity else code for written, code in pairs)
 

@@ -18,6 +18,7 @@ from sklearn_aam import (
     plotting,
     predict_frames,
 )
+from sklearn_aam.action_units._stacking import Coded, temper
 from sklearn_aam.exceptions import InputError, TrackingWarning
 from sklearn_aam.features import _gradients
 from sklearn_aam.frames import landmark_columns
@@ -162,8 +163,6 @@ def test_codes_improve_on_the_starter_and_on_learning_from_nothing(split, max_sa
     )
     assert ours > others[0] + 0.05
     assert model.mix_["gradients"].mean() > 1
-    if others[1] - 0.01 < ours <= others[1] - 0.005:
-        pytest.xfail("On drawn faces, which the starter reads badly, it costs a little AUC.")
     assert ours > others[1] - 0.005
 
 
@@ -186,6 +185,31 @@ def test_what_one_person_alone_shows_changes_nothing(split):
     for trained in model, alone:
         expected = trained.get_starter().predict_proba(new)
         np.testing.assert_allclose(trained.predict_proba(new), expected, atol=1e-4)
+
+
+def test_an_au_of_one_person_is_not_credited_with_what_the_others_gain(split):
+    X, y, new, _ = split
+    y = y.assign(AU01=y["AU01"].where(X["subject"] == X["subject"].iloc[0], 0))
+    model = AUPredictor().fit(X, y)
+    assert y["AU01"].any()
+    assert model.mix_["gradients"].mean() > 1
+    own, starters = (each.predict_proba(new)[0] for each in (model, model.get_starter()))
+    np.testing.assert_allclose(own, starters, atol=1e-4)
+
+
+def test_thresholds_that_favour_rare_levels_are_not_undone():
+    """The likeliest thresholds lie higher, but they would lower kappa."""
+    rng = np.random.default_rng(0)
+    scores = rng.normal(-2, 2.5, (3000, 1))
+    likeliest = np.array([[0.3, 2.4, 4.5]])
+    ranks = np.digitize(scores[:, 0] + rng.logistic(size=3000), likeliest[0])
+    coded = Coded(scores, ranks, np.ones(3000), np.arange(3000))
+    believed = likeliest - 0.5
+    assert metrics.weighted_kappa(ranks, np.digitize(scores[:, 0], believed[0])) > (
+        metrics.weighted_kappa(ranks, np.digitize(scores[:, 0], likeliest[0]))
+    )
+    for belief, expected in (believed, believed), (likeliest + 1, likeliest):
+        np.testing.assert_allclose(temper([coded], belief, np.eye(1), likeliest)[1], expected, 0.01)
 
 
 def test_any_columns_by_name_and_the_starters_estimate_of_the_unseen(split):

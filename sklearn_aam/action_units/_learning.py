@@ -15,20 +15,13 @@ import pandas as pd
 from scipy.special import expit
 
 from ..facs import PSPI_AUS, Timeline, pspi
+from ..facs._pain import MAX_CORRELATION, combine_pain
 from ..features._baseline import find_rest, take_median
 from ..frames import number_people
+from ..predictors import OrdinalCalibrator
 from ..targets import LEVELS, au_number
 from ._head import AUHead
-from ._stacking import (
-    Coded,
-    Fit,
-    find_shared_error,
-    fit_afresh,
-    mix_learners,
-    revise,
-    temper,
-    weigh_frames,
-)
+from ._stacking import ALPHA, Coded, mix_learners, revise, temper, weigh_frames
 from ._temporal import BLINK
 
 _WINDOW_SPREAD = 10.0  # for `revise`, in log odds, over the number of coded frames a person
@@ -94,11 +87,11 @@ class TrainingSet:
         mix, thresholds = np.zeros(typical.shape), start.thresholds.copy()
         mix[0] = 1
         if known := [au for au in coded if np.isfinite(thresholds[au]).any()]:
-            mix.T[known], thresholds[known] = mix_learners(
-                [coded[au] for au in known], thresholds[known]
-            )
+            aus = [coded[au] for au in known]
+            mix.T[known], thresholds[known] = mix_learners(aus, thresholds[known])
         for au in coded.keys() - known:
-            model = fit_afresh(coded[au], len(self.levels))
+            model = OrdinalCalibrator(alpha=ALPHA, levels=range(len(self.levels)))
+            model.fit(coded[au].inputs, coded[au].ranks)
             mix[:, au], thresholds[au] = model.coef_, model.thresholds_
         # The first threshold becomes 0, so that a score is the log odds of presence.
         finite = np.where(np.isfinite(thresholds), thresholds, np.nan)
@@ -124,7 +117,7 @@ class TrainingSet:
         windows = [head.temporal.apply(ordered, c, causal=self.causal) for c in clocks]
         both = np.concatenate(windows, axis=1)[np.argsort(timeline.rows)]
         coef, thresholds = np.zeros(both.shape[2:]), head.thresholds.copy()
-        coef[0] = 1
+        coef[0], revised = 1, {}
         for au, believed in enumerate(head.thresholds):
             n_copies = 1 if head.temporal.aus[au] == BLINK else 2  # a still never blinks
             if coded := self._select(au, both[:, :n_copies]):
@@ -132,14 +125,17 @@ class TrainingSet:
                 ranks, weights, people = (np.tile(part, n_copies) for part in coded[1:])
                 # The longer the clips, the freer the windows: scattered frames say little of time.
                 spread = _WINDOW_SPREAD * np.mean(weights**2)
-                coded = Coded(inputs, ranks, weights / n_copies, people)
-                model = revise(coded, believed, spread)
-                fit = Fit(model.coef_, model.thresholds_)
-                coef[:, au], thresholds[au] = temper(coded, believed, fit)
+                revised[au] = Coded(inputs, ranks, weights / n_copies, people)
+                model = revise(revised[au], believed, spread)
+                coef[:, au], thresholds[au] = model.coef_, model.thresholds_
+        if aus := list(revised):
+            fits = coef.T[aus], thresholds[aus]
+            coef.T[aus], thresholds[aus] = temper([*revised.values()], head.thresholds[aus], *fits)
         latent = (coef * both[:, 0]).sum(axis=1)
         return replace(head, window_coef=coef, thresholds=thresholds), latent
 
     def _find_shared_error(self, head: AUHead, latent: np.ndarray) -> float:
+        """Return the correlation of errors that makes the coded PSPI likeliest."""
         aus, wanted = head.temporal.aus.tolist(), list(map(au_number, PSPI_AUS))
         if not (set(wanted) <= set(aus) and set(self.levels) <= set(LEVELS)):
             return head.shared_error
@@ -151,7 +147,13 @@ class TrainingSet:
             return head.shared_error
         edges = head.edges[columns][:, self.levels.searchsorted(LEVELS[:-1], side="right")]
         pain = pspi(pd.DataFrame(self.levels[ranks[rows]], columns=PSPI_AUS)).to_numpy(int)
-        return find_shared_error(expit(edges - latent[rows, :, None]), pain, weights)
+        below = expit(edges - latent[rows, :, None])
+
+        def measure(correlation: float) -> float:
+            chances = combine_pain(below, correlation)[0, np.arange(len(pain)), pain]
+            return weights @ np.log(chances.clip(min=1e-6))
+
+        return float(max(np.linspace(0, MAX_CORRELATION, 9), key=measure))
 
 
 def _widen_baseline(head: AUHead, rest: np.ndarray, is_starters: np.ndarray) -> AUHead:

@@ -7,17 +7,18 @@ hardly move the fit, and many outvote it.
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
-from ..facs._pain import MAX_CORRELATION, combine_pain
-from ..predictors import OrdinalCalibrator, OrdinalCLM
+from ..predictors import OrdinalCLM
 
-_ALPHA = 1e-4
+ALPHA = 1e-4
 _BELIEF = 25.0  # in independent frames
 # Spreads for `revise`: of a regression's score, which is the root of a level; of an AU's flag; and
 # of the three learners when one AU departs from the mix that all share.
 _REGRESSION_SPREAD, _SHIFT_SPREAD, _OWN_SPREADS = 0.15, 0.5, (4.0, 1.0, 1.0)
 _DOUBT = 2.0  # a change is dropped if its gain is under the root of this many standard errors
+_POOLING = 3.0  # how much the mean gain of all AUs counts beside one AU's own
 _EVIDENCE = 1.7  # the log-likelihood that a regression must add, per root of the number of AUs
 
 
@@ -30,27 +31,9 @@ class Coded(NamedTuple):
     people: np.ndarray
 
 
-class Fit(NamedTuple):
-    """An ordinal regression of one AU's ranks."""
-
-    coef: np.ndarray
-    thresholds: np.ndarray
-
-    def measure(self, coded: Coded) -> np.ndarray:
-        """Return each frame's weighted log-likelihood."""
-        latent = coded.inputs[:, : len(self.coef)] @ self.coef
-        shares = np.diff(expit(self.thresholds - latent[:, None]), prepend=0, append=1)
-        return coded.weights * np.log(shares[range(len(shares)), coded.ranks].clip(min=1e-9))
-
-
 def weigh_frames(people: np.ndarray) -> np.ndarray:
     """Return each frame's worth: one person's n frames say as much as √n people's single ones."""
     return np.bincount(people)[people] ** -0.5
-
-
-def fit_afresh(coded: Coded, n_levels: int) -> Any:
-    """Return the fitted model of an AU that the starter lacks."""
-    return OrdinalCalibrator(alpha=_ALPHA, levels=range(n_levels)).fit(coded.inputs, coded.ranks)
 
 
 def revise(coded: Coded, thresholds: np.ndarray, spread: Any) -> OrdinalCLM:
@@ -63,30 +46,55 @@ def revise(coded: Coded, thresholds: np.ndarray, spread: Any) -> OrdinalCLM:
     believed = np.linspace(finite[0] - 4, finite[-1] + 2, 7)[:, None, None] * np.eye(n_inputs)[0]
     steps = np.diag(np.r_[0, np.broadcast_to(spread, n_inputs - 1)] * np.sqrt(n_inputs))
     made_up = (believed + np.vstack([steps, -steps])).reshape(-1, n_inputs)
-    shares = np.diff(expit(thresholds - made_up[:, :1]), prepend=0, append=1)
-    return OrdinalCLM(alpha=_ALPHA, levels=range(n_levels)).fit(
+    shares = _distribute(made_up[:, 0], thresholds)
+    return OrdinalCLM(alpha=ALPHA, levels=range(n_levels)).fit(
         np.vstack([coded.inputs, made_up.repeat(n_levels, axis=0)]),
         np.r_[coded.ranks, np.tile(np.arange(n_levels), len(made_up))],
         np.r_[coded.weights, shares.ravel() * _BELIEF / len(made_up)],
     )
 
 
-def temper(coded: Coded, believed: np.ndarray, fit: Fit, rival: Fit | None = None) -> Fit:
-    """Draw a fit back to the belief, as far as people disagree that it beats that or a `rival`.
+def temper(
+    aus: list[Coded], believed: np.ndarray, coef: np.ndarray, thresholds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Draw each AU's fit back to the belief, as far as people disagree that it is better.
 
-    The change is shrunk by the noise in people's gains of log-likelihood from it. One that a single
-    person gains from is dropped, however many frames they have.
+    The change is shrunk by the noise in people's gains from it. A camera or a coder's habit acts on
+    all AUs alike, so each is also credited with their mean gain. An AU that only one person shows
+    keeps the belief, however many frames they have.
     """
-    belief = Fit(np.eye(len(fit.coef))[0], believed)
-    people = np.unique(coded.people, return_inverse=True)[1]
-    gains = np.bincount(people, fit.measure(coded) - (rival or belief).measure(coded))
-    noise = _DOUBT * len(gains) * gains.var(ddof=1) if len(gains) > 1 else np.inf
-    if gains.sum() <= np.sqrt(noise):
-        return belief
-    undone, thresholds = (noise / gains.sum() ** 2) ** 2, fit.thresholds.copy()
-    finite = np.isfinite(thresholds) & np.isfinite(believed)
-    thresholds[finite] += undone * (believed[finite] - thresholds[finite])
-    return Fit(fit.coef + undone * (belief.coef - fit.coef), np.maximum.accumulate(thresholds))
+    gains = pd.DataFrame(map(_measure_gains, aus, believed, coef, thresholds)).fillna(0)
+    gains += _POOLING * gains.mean()
+    total, noise = gains.sum(axis=1), _DOUBT * gains.shape[1] * gains.var(axis=1)
+    is_better = (total > noise**0.5) & np.array([np.ptp(au.people[au.ranks > 0]) > 0 for au in aus])
+    undone = np.where(is_better, (noise / total**2) ** 2, 1)[:, None]
+    with np.errstate(invalid="ignore"):
+        between = thresholds + undone * (believed - thresholds)
+    thresholds = np.select([undone == 1, np.isfinite(between)], [believed, between], thresholds)
+    coef = (1 - undone) * coef + undone * np.eye(coef.shape[1])[0]
+    return coef, np.maximum.accumulate(thresholds, axis=1)
+
+
+def _measure_gains(
+    coded: Coded, believed: np.ndarray, coef: np.ndarray, thresholds: np.ndarray
+) -> pd.Series:
+    """Return each person's gain of log-likelihood from a fit.
+
+    A level that is n times rarer counts √n times as much. The starter's thresholds favour rare
+    levels on purpose, and a fit that only undoes that is likelier but agrees less with the coder.
+    """
+    new, old = (
+        _distribute(*model)[range(len(coded.ranks)), coded.ranks].clip(min=1e-9)
+        for model in [(coded.inputs @ coef, thresholds), (coded.inputs[:, 0], believed)]
+    )
+    rarity = (np.bincount(coded.ranks, coded.weights)[coded.ranks] + 2) ** -0.5
+    weights = coded.weights * rarity / np.average(rarity, weights=coded.weights)
+    return pd.Series(weights * np.log(new / old)).groupby(coded.people).sum()
+
+
+def _distribute(latent: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Return each frame's probability of each level."""
+    return np.diff(expit(thresholds - latent[:, None]), prepend=0, append=1)
 
 
 def mix_learners(aus: list[Coded], thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -102,18 +110,13 @@ def mix_learners(aus: list[Coded], thresholds: np.ndarray) -> tuple[np.ndarray, 
     shared, shifts = _share_mix(centred)
     if not shared[1:].any():
         return np.tile([1.0, 0, 0], (len(aus), 1)), thresholds
-    fits = []
-    for au, mean, believed, shift in zip(aus, means, thresholds, shifts, strict=True):
-        inputs = au.inputs - mean
-        model = revise(
-            au._replace(inputs=np.c_[inputs @ shared, inputs]), believed - shift, _OWN_SPREADS
-        )
-        mix = model.coef_[0] * shared + model.coef_[1:]
-        # A mix must not get the credit for what new thresholds alone would gain.
-        alone = revise(au._replace(inputs=au.inputs[:, :1]), believed, 0)
-        rival = Fit(alone.coef_, alone.thresholds_)
-        fits.append(temper(au, believed, Fit(mix, model.thresholds_ + mix @ mean), rival))
-    return np.array([fit.coef for fit in fits]), np.array([fit.thresholds for fit in fits])
+    mixes, cuts = np.empty(means.shape), np.empty(thresholds.shape)
+    for au, coded in enumerate(centred):
+        inputs = np.c_[coded.inputs @ shared, coded.inputs]
+        model = revise(coded._replace(inputs=inputs), thresholds[au] - shifts[au], _OWN_SPREADS)
+        mixes[au] = model.coef_[0] * shared + model.coef_[1:]
+        cuts[au] = model.thresholds_ + mixes[au] @ means[au]
+    return temper(aus, thresholds, mixes, cuts)
 
 
 def _share_mix(aus: list[Coded]) -> tuple[np.ndarray, np.ndarray]:
@@ -130,13 +133,3 @@ def _share_mix(aus: list[Coded]) -> tuple[np.ndarray, np.ndarray]:
         if (mix[1:] >= 0).all():
             candidates.append((model.log_likelihood_ - price * is_used.sum(), mix, shifts))
     return max(candidates, key=lambda candidate: candidate[0])[1:]
-
-
-def find_shared_error(below: np.ndarray, pain: np.ndarray, weights: np.ndarray) -> float:
-    """Return the correlation of errors that makes the coded PSPI likeliest; see `combine_pain`."""
-
-    def fit(correlation: float) -> float:
-        chances = combine_pain(below, correlation)[0, np.arange(len(pain)), pain]
-        return weights @ np.log(chances.clip(min=1e-6))
-
-    return float(max(np.linspace(0, MAX_CORRELATION, 9), key=fit))

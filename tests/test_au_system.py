@@ -105,7 +105,7 @@ def test_a_held_expression_is_not_taken_for_rest(au_system, strangers):
     assert still >= 3
     assert (levels[60:] == still).all()
     if abs(still - y["AU12"][smile]) > 1:
-        pytest.xfail("This drawn person's widest smile is read two levels too low.")
+        pytest.xfail("Beside an AU20 at E, which no training smile has, it is read too low.")
 
 
 def test_memory_grows_with_scores_and_not_with_features(au_system, strangers):

@@ -26,7 +26,6 @@ from ..features._ridge import assign_folds
 from ..frames import check_frames, get_hidden, get_training_shapes, number_people, spread_evenly
 from ..landmarks._network_aligner import load_aligner
 from ..predictors._ordinal.base import OrdinalPredictor
-from ..predictors._ordinal.links import LINKS, Link
 from ..schemes import find_scheme, get_scheme
 from ..targets import LEVELS, Targets, au_name, au_number, check_targets, encode_levels
 from ._base_learners import regress, start_head
@@ -85,7 +84,7 @@ class AUPredictor(PixelReader, OrdinalPredictor):
     (60, 2)
     """
 
-    rule = "median"
+    link, rule = "logit", "median"
     gradients_: Any  # a fitted CanonicalGradients; None in the starter
 
     def __init__(
@@ -261,9 +260,6 @@ class AUPredictor(PixelReader, OrdinalPredictor):
     def _latent(self, X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         latent = self._rate(X, per_side=False)[:, 0]
         return latent, np.ones((1, latent.shape[1]))
-
-    def _get_link(self) -> Link:
-        return LINKS["logit"]
 
     def _grade(self, latent: np.ndarray) -> Predictions:
         """Return the levels of the whole face, and the mean levels of any sides."""

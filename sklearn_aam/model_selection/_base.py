@@ -6,12 +6,13 @@ from typing import Any
 
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_regressor
 from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
 
 from ..exceptions import InputError
 from ..metrics import Scorer, get_scorer
 
 
-def chosen_has(method: str) -> Callable[[Any], bool]:
+def _chosen_has(method: str) -> Callable[[Any], bool]:
     """Return the check for `available_if`: of the best candidate, if a search has found one."""
     return lambda chooser: hasattr(getattr(chooser, "best_estimator_", chooser.estimator), method)
 
@@ -23,6 +24,7 @@ class Chooser(MetaEstimatorMixin, BaseEstimator):
 
     estimator: Any
     scoring: Any
+    _ask: Callable[[str, Any], Any]  # calls a method of what was chosen
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))
@@ -30,6 +32,16 @@ class Chooser(MetaEstimatorMixin, BaseEstimator):
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         tags.input_tags = inner.input_tags
         return tags
+
+    @available_if(_chosen_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Any:
+        """Return the probabilities of what was chosen."""
+        return self._ask("predict_proba", X)
+
+    @available_if(_chosen_has("decision_function"))
+    def decision_function(self, X: Any) -> Any:
+        """Return the scores of what was chosen."""
+        return self._ask("decision_function", X)
 
     def score(self, X: Any, y: Any) -> float:
         """Return the metric that `scoring` names; see `metrics.get_scorer`."""

@@ -9,13 +9,12 @@ from sklearn import clone
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..exceptions import InputError
 from ..metrics import Predictions, get_predictions
 from ..targets import check_targets
-from ._base import Chooser, chosen_has
+from ._base import Chooser
 from ._folds import check_data, fit_in_place, make_splits
 from ._out_of_fold import pool_predictions
 
@@ -137,16 +136,6 @@ class FeatureSetPerAU(Chooser):
         return Predictions(
             *(None if kind[0] is None else _pick(kind) for kind in zip(*answers, strict=True))
         )
-
-    @available_if(chosen_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
-        """Return each AU's probabilities from its own feature set."""
-        return self._ask("predict_proba", X)
-
-    @available_if(chosen_has("decision_function"))
-    def decision_function(self, X: Any) -> Any:
-        """Return each AU's score from its own feature set."""
-        return self._ask("decision_function", X)
 
     def _ask(self, method: str, X: Any) -> Any:
         answers = self._ask_each(X, lambda model, features: getattr(model, method)(features))

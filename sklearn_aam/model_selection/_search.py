@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 from sklearn import clone, config_context
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..exceptions import InputError
 from ..metrics import scored_share
-from ._base import Chooser, chosen_has
+from ._base import Chooser
 from ._folds import check_data, fit_in_place, make_splits
 from ._out_of_fold import pool_predictions
 
@@ -110,18 +109,9 @@ class PooledSearchCV(Chooser):
 
     def predict(self, X: Any, **params: Any) -> Any:
         """Return the best candidate's prediction; `params`, such as `return_std`, go to it."""
+        return self._ask("predict", X, **params)
+
+    def _ask(self, method: str, X: Any, **params: Any) -> Any:
         check_is_fitted(self)
         with config_context(enable_metadata_routing=False):  # so that no step has to request them
-            return self.best_estimator_.predict(X, **params)
-
-    @available_if(chosen_has("predict_proba"))
-    def predict_proba(self, X: Any) -> Any:
-        """Return the best candidate's probabilities."""
-        check_is_fitted(self)
-        return self.best_estimator_.predict_proba(X)
-
-    @available_if(chosen_has("decision_function"))
-    def decision_function(self, X: Any) -> Any:
-        """Return the best candidate's scores."""
-        check_is_fitted(self)
-        return self.best_estimator_.decision_function(X)
+            return getattr(self.best_estimator_, method)(X, **params)

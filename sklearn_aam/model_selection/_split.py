@@ -5,7 +5,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import BaseCrossValidator, GroupKFold
+from sklearn.model_selection import BaseCrossValidator, GroupKFold, LeaveOneGroupOut
 from sklearn.utils import check_scalar
 
 from ..exceptions import InputError
@@ -35,10 +35,10 @@ class _SubjectSplitter(BaseCrossValidator):
         `groups` stands in for the `subject` column where X has none.
         """
         codes = self._number_subjects(X, groups)
-        yield from self._split_subjects(codes, self.get_n_splits(X, y, groups))
+        yield from self._make_splitter(self.get_n_splits(X, y, groups)).split(codes, groups=codes)
 
-    def _split_subjects(self, codes: np.ndarray, n_splits: int) -> Iterator[tuple[Any, Any]]:
-        raise NotImplementedError
+    def _make_splitter(self, n_splits: int) -> BaseCrossValidator:
+        return LeaveOneGroupOut()
 
     def _number_subjects(self, X: Any, groups: Any) -> np.ndarray:
         subjects = get_subjects(X, None if "subject" in getattr(X, "columns", ()) else groups)
@@ -67,10 +67,6 @@ class LeaveOneSubjectOut(_SubjectSplitter):
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of subjects."""
         return int(self._number_subjects(X, groups).max()) + 1
-
-    def _split_subjects(self, codes: np.ndarray, n_splits: int) -> Iterator[tuple[Any, Any]]:
-        for subject in range(n_splits):
-            yield np.flatnonzero(codes != subject), np.flatnonzero(codes == subject)
 
 
 class SubjectKFold(_SubjectSplitter):
@@ -105,7 +101,6 @@ class SubjectKFold(_SubjectSplitter):
             return self.n_splits
         return min(self.n_splits, int(self._number_subjects(X, groups).max()) + 1)
 
-    def _split_subjects(self, codes: np.ndarray, n_splits: int) -> Iterator[tuple[Any, Any]]:
+    def _make_splitter(self, n_splits: int) -> BaseCrossValidator:
         shuffle = self.random_state is not None
-        folds = GroupKFold(n_splits, shuffle=shuffle, random_state=self.random_state)
-        return folds.split(codes, groups=codes)
+        return GroupKFold(n_splits, shuffle=shuffle, random_state=self.random_state)

@@ -85,6 +85,10 @@ class Predictor(BaseEstimator):
             elif au_number(name) is not None and not column[rows].any():
                 self.never_present_.append(name)
 
+    def _get_levels(self) -> np.ndarray:
+        """Return a classifier's levels, which all its outputs share."""
+        return np.atleast_2d(self.classes_)[0]
+
     def _like_y(self, table: np.ndarray) -> np.ndarray:
         """Return an (n_frames, n_outputs) array, as a vector if y was one."""
         return table[:, 0] if self.output_ndim_ == 1 else table

@@ -113,7 +113,7 @@ class PerAU(MetaEstimatorMixin, Predictor):
         """Return each AU's prediction, shaped like y."""
         if is_regressor(self):
             return self._like_y(np.hstack(list(self._call("predict", X))))
-        return self._like_y(to_labels(self._call("predict", X), np.atleast_2d(self.classes_)[0]))
+        return self._like_y(to_labels(self._call("predict", X), self._get_levels()))
 
     @available_if(_estimator_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray | list[np.ndarray]:
@@ -146,11 +146,11 @@ class PerAU(MetaEstimatorMixin, Predictor):
             return score_accuracy(truth, outputs[0], sample_weight)
         if is_regressor(self):
             return score_variance(truth.values, np.hstack(outputs), sample_weight)
-        return score_distributions(truth, outputs, np.atleast_2d(self.classes_)[0], sample_weight)
+        return score_distributions(truth, outputs, self._get_levels(), sample_weight)
 
     def _inner_labels(self, column: int) -> np.ndarray:
         """Return what the estimator calls the levels that an output shows."""
-        shown = np.atleast_2d(self.classes_)[column, self.shown_[column]]
+        shown = self._get_levels()[self.shown_[column]]
         return shown if is_classifier(self.estimator) else np.arange(len(shown))
 
     def _call(self, method: str, X: Any) -> Iterator[np.ndarray]:

@@ -10,9 +10,9 @@ from scipy.linalg import blas
 from .._base import check_count, check_number
 from .._design import Design
 from .._linalg import cholesky, chunks, invert_factor, take_rows
-from .._ordinal.base import OrdinalPredictor, drop_absent, restore_absent
+from .._ordinal.base import OrdinalPredictor, restore_absent
 from .._ordinal.likelihood import Likelihood, maximize
-from .._ordinal.links import LINKS, Link
+from .._ordinal.links import LINKS
 from .kernel import build_basis, choose_inducing, choose_rows, drop_copies, embed
 from .marginal_likelihood import SEARCH_ROWS, check_length_scale, search, standardize_outputs
 
@@ -62,6 +62,8 @@ class GPOrdinalClassifier(OrdinalPredictor):
     array([2, 0, 1])
     """
 
+    link = "probit"
+
     def __init__(
         self,
         *,
@@ -102,18 +104,15 @@ class GPOrdinalClassifier(OrdinalPredictor):
         self.roots_ = np.zeros((n_outputs, size, size))
         self.log_marginal_likelihood_value_ = 0.0
         for column in np.flatnonzero(usable.any(axis=0)):
-            likelihood, n_below = _get_likelihood(features, codes[:, column], n_levels)
+            likelihood = _get_likelihood(features, codes[:, column])
             posterior = _approximate(likelihood, signals[column], None, tol=1e-9)
             cuts, self.weights_[column] = np.split(posterior.params, [likelihood.n_thresholds])
-            thresholds[column] = restore_absent(cuts, n_below)
+            thresholds[column] = restore_absent(cuts, likelihood.shown, n_levels)
             self.roots_[column] = invert_factor(posterior.factor).T
             self.log_marginal_likelihood_value_ += posterior.evidence
         self.thresholds_ = self._per_output(thresholds)
         self.signal_variance_ = self._per_output(signals)
         return self
-
-    def _get_link(self) -> Link:
-        return LINKS["probit"]
 
     def _latent(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         X, failed = self._check_features(X)
@@ -149,7 +148,7 @@ class GPOrdinalClassifier(OrdinalPredictor):
             features = embed(Z / stretch, *build_basis(inducing / stretch))
             evidence, tuned = 0.0, signals.copy()
             for column in varied:
-                likelihood, _ = _get_likelihood(features, codes[:, column], codes.max() + 1)
+                likelihood = _get_likelihood(features, codes[:, column])
                 if self.signal_variance is None:
                     best, tuned[column] = _tune_signal(likelihood, guess * stretch**2)
                 else:
@@ -167,15 +166,10 @@ class _Laplace(NamedTuple):
     evidence: float
 
 
-def _get_likelihood(
-    features: np.ndarray, codes: np.ndarray, n_levels: int
-) -> tuple[Likelihood, np.ndarray]:
+def _get_likelihood(features: np.ndarray, codes: np.ndarray) -> Likelihood:
     rows = np.flatnonzero(codes >= 0)
-    codes, n_below = drop_absent(codes[rows], n_levels)
-    likelihood = Likelihood(
-        Design(take_rows(features, rows)), codes, np.ones(len(rows)), LINKS["probit"]
-    )
-    return likelihood, n_below
+    design = Design(take_rows(features, rows))
+    return Likelihood(design, codes[rows], np.ones(len(rows)), LINKS[GPOrdinalClassifier.link])
 
 
 def _approximate(

@@ -16,7 +16,7 @@ from ...exceptions import InputError
 from ...targets import Targets, encode_levels
 from .._base import Predictor, to_labels
 from .._default_scores import score_accuracy, score_distributions
-from .links import LINKS, Link, between
+from .links import LINKS, between
 
 
 class OrdinalPredictor(ClassifierMixin, Predictor):
@@ -103,9 +103,6 @@ class OrdinalPredictor(ClassifierMixin, Predictor):
         ]
         return np.column_stack(odds)
 
-    def _get_link(self) -> Link:
-        return LINKS[self.link]
-
     def _latent(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """Return the latent values, (n_frames, n_outputs), and the spread of the noise on them."""
         X, failed = self._check_features(X)
@@ -123,9 +120,6 @@ class OrdinalPredictor(ClassifierMixin, Predictor):
         if self.output_ndim_ == 1:
             return tables[self.output_names_[0]]
         return pd.concat(tables, names=["output"])
-
-    def _get_levels(self) -> np.ndarray:
-        return np.atleast_2d(self.classes_)[0]
 
     def _encode(self, targets: Targets, y: Any, levels: Any = None) -> np.ndarray:
         """Return the codes of the labels, and set `classes_`; `levels` overrides the parameter."""
@@ -151,7 +145,7 @@ class OrdinalPredictor(ClassifierMixin, Predictor):
         self, thresholds: np.ndarray, latent: np.ndarray, spread: np.ndarray
     ) -> np.ndarray:
         edges = np.concatenate([[-np.inf], thresholds, [np.inf]])[:, None]
-        below, above, _ = self._get_link().tails((edges - latent) / spread)
+        below, above, _ = LINKS[self.link].tails((edges - latent) / spread)
         below[0], above[-1] = 0 * latent, 0 * latent  # links stop short of infinity
         return between(below, above).T
 
@@ -168,12 +162,7 @@ def floored_log(probability: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(probability, 1e-300))
 
 
-def drop_absent(codes: np.ndarray, n_levels: int) -> tuple[np.ndarray, np.ndarray]:
-    """Renumber the levels that occur; also return how many occur at or below each threshold."""
-    n_below = np.cumsum(np.bincount(codes, minlength=n_levels) > 0)
-    return n_below[codes] - 1, n_below[:-1]
-
-
-def restore_absent(thresholds: np.ndarray, n_below: np.ndarray) -> np.ndarray:
-    """Return the thresholds of all levels, leaving no room for those that do not occur."""
+def restore_absent(thresholds: np.ndarray, shown: np.ndarray, n_levels: int) -> np.ndarray:
+    """Return the thresholds of all levels, from those between the levels `shown`."""
+    n_below = shown.searchsorted(np.arange(1, n_levels))
     return np.concatenate([[-np.inf], thresholds, [np.inf]])[n_below]

@@ -10,18 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 from ..._parameters import check_option
 from ...exceptions import InputError
 from ...targets import encode_levels
-from .._base import (
-    check_count,
-    check_groups,
-    check_number,
-    check_weights,
-    weigh_classes,
-)
+from .._base import check_count, check_groups, check_number, check_weights, weigh_classes
 from .._design import Design
 from .._linalg import group_columns, take_rows, to_row_space
-from .base import OrdinalPredictor, drop_absent, restore_absent
+from .base import OrdinalPredictor, restore_absent
 from .inference import Inference
-from .likelihood import Likelihood, Solution, is_separated, maximize
+from .likelihood import Likelihood, is_separated, maximize
 from .links import LINKS
 
 
@@ -118,10 +112,11 @@ class OrdinalCLM(OrdinalPredictor):
                 coordinates, basis = to_row_space(Z.rows())
                 Z = Design(coordinates)
             for column in columns:
-                likelihood, n_below = self._likelihood(Z, codes[rows, column], weights[rows])
+                likelihood = self._likelihood(Z, codes[rows, column], weights[rows])
                 cuts, slopes, log_likelihood[column] = self._fit_output(likelihood, column)
                 coef[column] = (slopes if basis is None else basis @ slopes) / scale
-                thresholds[column] = restore_absent(cuts + mean @ coef[column], n_below)
+                cuts = cuts + mean @ coef[column]
+                thresholds[column] = restore_absent(cuts, likelihood.shown, n_levels)
         self.coef_ = self._per_output(coef)
         self.thresholds_ = self._per_output(thresholds)
         self.log_likelihood_ = self._per_output(log_likelihood)
@@ -180,42 +175,29 @@ class OrdinalCLM(OrdinalPredictor):
         inferences = self._infer(X, y, groups, sample_weight)
         return self._join({name: each.test_parallel() for name, each in inferences.items()})
 
-    def _likelihood(
-        self, Z: Design, codes: np.ndarray, weights: np.ndarray
-    ) -> tuple[Likelihood, np.ndarray]:
-        """Return the likelihood of the levels that occur, and their places among all levels."""
-        levels = self._get_levels()
+    def _likelihood(self, Z: Design, codes: np.ndarray, weights: np.ndarray) -> Likelihood:
         if self.class_weight is not None:
-            totals = np.bincount(codes, weights, len(levels))
-            weights = weights * weigh_classes(self.class_weight, totals, levels)[codes]
-        codes, n_below = drop_absent(codes, len(levels))
-        return Likelihood(Z, codes, weights, self._get_link()), n_below
+            totals = np.bincount(codes, weights, len(self._get_levels()))
+            weights = weights * weigh_classes(self.class_weight, totals, self._get_levels())[codes]
+        return Likelihood(Z, codes, weights, LINKS[self.link])
 
     def _fit_output(
         self, likelihood: Likelihood, column: int
     ) -> tuple[np.ndarray, np.ndarray, float]:
         """Return the thresholds, coefficients and log-likelihood of one output."""
-        if likelihood.n_thresholds == 0:
+        if (k := likelihood.n_thresholds) == 0:
             return np.empty(0), np.zeros(likelihood.Z.shape[1]), 0.0
-        penalty = self.alpha * likelihood.weights.sum()
+        penalty = self.alpha * likelihood.totals.sum()
         solution = maximize(likelihood, penalty, tol=self.tol, max_iter=self.max_iter)
         self.n_iter_ = max(self.n_iter_, solution.n_iter)
-        self._warn_unless_converged(solution, likelihood, column)
-        cuts, slopes = np.split(solution.params, [likelihood.n_thresholds])
-        return cuts, slopes, -solution.loss
-
-    def _warn_unless_converged(
-        self, solution: Solution, likelihood: Likelihood, column: int
-    ) -> None:
+        cause = "" if solution.converged else f"it stopped after {solution.n_iter} steps"
         if self.alpha == 0 and solution.converged and is_separated(likelihood, solution, self.tol):
             cause = "the features seem to separate the levels, so no finite estimate exists"
-        elif not solution.converged:
-            cause = f"it stopped after {solution.n_iter} steps"
-        else:
-            return
-        output = f" for {self.output_names_[column]!r}" if self.output_ndim_ == 2 else ""
-        message = f"OrdinalCLM did not converge{output}: {cause}. Raise alpha or max_iter."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        if cause:
+            output = f" for {self.output_names_[column]!r}" if self.output_ndim_ == 2 else ""
+            message = f"OrdinalCLM did not converge{output}: {cause}. Raise alpha or max_iter."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return solution.params[:k], solution.params[k:], -solution.loss
 
     def _infer(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> dict[str, Inference]:
         """Rebuild the likelihood of each output that shows two levels or more."""
@@ -229,10 +211,9 @@ class OrdinalCLM(OrdinalPredictor):
         for rows, columns in group_columns(usable):
             Z = Design.standardize(take_rows(X, rows), weights[rows])
             for column in columns:
-                shown = np.unique(codes[rows, column])
-                if len(shown) < 2:
+                likelihood = self._likelihood(Z, codes[rows, column], weights[rows])
+                if len(shown := likelihood.shown) < 2:
                     continue
-                likelihood, _ = self._likelihood(Z, codes[rows, column], weights[rows])
                 cuts = np.atleast_2d(self.thresholds_)[column, shown[:-1]]
                 estimates = np.append(cuts, np.atleast_2d(self.coef_)[column])
                 inferences[self.output_names_[column]] = Inference(

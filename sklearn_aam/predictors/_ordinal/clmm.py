@@ -16,7 +16,7 @@ from ..._parameters import check_option
 from ...exceptions import InputError
 from ...targets import check_same_rows, encode_levels
 from .._base import check_count, check_number
-from .base import OrdinalPredictor, drop_absent, restore_absent
+from .base import OrdinalPredictor, restore_absent
 from .inference import tabulate_wald
 from .links import LINKS
 from .mixed import MixedFit, count_degrees, fit_mixed
@@ -102,11 +102,12 @@ class OrdinalCLMM(OrdinalPredictor):
         for name, column, rows in zip(self.output_names_, codes.T, usable.T, strict=True):
             if len(shown := np.unique(column[rows])) < 2:
                 raise InputError(f"{name!r} has one class or none; a mixed model needs two levels.")
-            present, n_below = drop_absent(column[rows], len(levels))
-            fit = self._maximize(name, values[rows], present, table[rows], n_nodes)
+            fit = self._maximize(name, values[rows], column[rows], table[rows], n_nodes)
             cuts, coef, stds = np.split(fit.estimates, [len(shown) - 1, -table.shape[1]])
             stds = stds if np.ndim(groups) == 2 else stds[0]
-            fitted.append((coef, restore_absent(cuts, n_below), stds, fit.log_likelihood))
+            fitted.append(
+                (coef, restore_absent(cuts, shown, len(levels)), stds, fit.log_likelihood)
+            )
             df = count_degrees(values[rows], table[rows], len(cuts))
             index = self._name_terms(levels[shown], *self._name_deviations())
             terms[name] = pd.DataFrame(
@@ -160,20 +161,17 @@ class OrdinalCLMM(OrdinalPredictor):
         tables = {}
         for name, column in zip(self.output_names_, codes.T, strict=True):
             rows, tests = (column >= 0) & ~failed, {}
-            present = np.unique(column[rows], return_inverse=True)[1]
-            full = self._maximize(name, values[rows], present, table[rows], n_nodes)
+            full = self._maximize(name, values[rows], column[rows], table[rows], n_nodes)
             for term in wanted:
                 features, groupings = np.split(~names.isin(term), [values.shape[1]])
-                kept = values[rows][:, features], present, table.loc[rows, groupings]
+                kept = values[rows][:, features], column[rows], table.loc[rows, groupings]
                 fewer = self._maximize(name, *kept, n_nodes)
                 gain = max(2 * (full.log_likelihood - fewer.log_likelihood), 0)
                 df = full.n_parameters - fewer.n_parameters
                 chances = [chdtrc(n, gain) if n else gain < 1e-6 for n in (df, max(df - 1, 0))]
                 tests[" + ".join(term)] = gain, df, np.mean(chances[: 2 - groupings.all()])
-            columns = ["statistic", "df", "p_value"]
-            tables[name] = pd.DataFrame.from_dict(tests, "index", columns=columns).rename_axis(
-                "term"
-            )
+            index = pd.Index(tests, name="term")
+            tables[name] = pd.DataFrame(tests.values(), index, ["statistic", "df", "p_value"])
         return self._join(tables)
 
     def predict(self, X: Any, groups: Any = None) -> np.ndarray:
@@ -235,7 +233,7 @@ class OrdinalCLMM(OrdinalPredictor):
     def _maximize(
         self, name: str, X: np.ndarray, codes: np.ndarray, table: pd.DataFrame, n_nodes: int
     ) -> MixedFit:
-        fit = fit_mixed(X, codes, table, self._get_link(), n_nodes, self.tol, self.max_iter)
+        fit = fit_mixed(X, codes, table, LINKS[self.link], n_nodes, self.tol, self.max_iter)
         if fit.fault:
             message = f"OrdinalCLMM has no sound estimates for {name!r}: {fit.fault}."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)

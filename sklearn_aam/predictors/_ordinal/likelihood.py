@@ -1,6 +1,7 @@
 """The likelihood of a cumulative link model, and its maximisation.
 
-Parameters are one vector: the thresholds, then the coefficients. Every level occurs in `codes`.
+Parameters are one vector: the thresholds, then the coefficients. A level that does not occur has no
+threshold.
 """
 
 from typing import NamedTuple
@@ -31,14 +32,32 @@ class Likelihood:
     """The weighted likelihood of ordinal `codes` given the columns `Z`."""
 
     def __init__(self, Z: Design, codes: np.ndarray, weights: np.ndarray, link: Link) -> None:
-        self.Z, self.codes, self.weights, self.link = Z, codes, weights, link
-        self.n_thresholds = int(codes.max())
-        self._edges = codes + np.array([[0], [1]])
+        self.Z, self.weights, self.link = Z, weights, link
+        totals = np.bincount(codes, weights)
+        self.shown = np.flatnonzero(totals)  # the levels that occur, which `codes` then numbers
+        self.totals, self.n_thresholds = totals[self.shown], len(self.shown) - 1
+        self.codes = codes if totals.all() else self.shown.searchsorted(codes)
+        self._edges = self.codes + np.array([[0], [1]])
 
-    def start(self) -> np.ndarray:
-        """Return the best parameters that have no coefficients."""
-        totals = np.bincount(self.codes, self.weights).cumsum()
-        return np.append(self.link.quantile(totals[:-1] / totals[-1]), np.zeros(self.Z.shape[1]))
+    def start(self, penalty: float | None = None) -> np.ndarray:
+        """Return the best parameters without coefficients or, given a `penalty`, a step beyond.
+
+        That step is least squares on a score for each level, so it needs one pass over the rows.
+        """
+        total, n_columns = self.totals.sum(), self.Z.shape[1]
+        cuts = self.link.quantile(self.totals[:-1].cumsum() / total)
+        if penalty is None:
+            return np.append(cuts, np.zeros(n_columns))
+        density = self.link.tails(np.concatenate([[-_EDGE], cuts, [_EDGE]]))[2]
+        scores = (density[:-1] - density[1:]) * total / self.totals
+        pull, curvature = self.Z.gather(self.weights * scores[self.codes]), self.totals @ scores**2
+        # The covariance is that of a sample, in which a rare column may not vary.
+        missed = (1.01 - self.Z.covariance.diagonal()).clip(min=0.01)
+        slopes = solve(cholesky(self.Z.covariance + np.diag(missed + penalty / curvature)), pull)
+        slopes /= curvature
+        # The latent variance has counted as noise, which shrinks the scale by about √(1 - R²).
+        explained = min(pull @ slopes / total, 0.8) if penalty < 0.01 * total else 0
+        return np.append(cuts, slopes) / np.sqrt(1 - explained)
 
     def at(self, params: np.ndarray, latent: np.ndarray | None = None) -> Point:
         """Evaluate the likelihood; the loss is infinite where thresholds are out of order."""
@@ -146,12 +165,14 @@ def maximize(
 
     The gradient is exact, so the optimum is too, however rough the Hessian.
     """
-    k, total = likelihood.n_thresholds, likelihood.weights.sum()
+    k, total = likelihood.n_thresholds, likelihood.totals.sum()
     ridge = np.repeat([0, penalty], [k, likelihood.Z.shape[1]])
-    if start is None or np.isinf((point := likelihood.at(start)).loss):
+    may_sketch = start is None and likelihood.Z.is_standardized and likelihood.link.is_log_concave
+    start = likelihood.start(penalty) if may_sketch else start
+    loss_without_slopes = -likelihood.totals @ np.log(likelihood.totals / total)
+    if start is None or (point := likelihood.at(start)).loss > loss_without_slopes:
         point = likelihood.at(likelihood.start(), np.zeros(len(likelihood.codes)))
     gradient = likelihood.gradient(point) + ridge * point.params
-    may_sketch = start is None and likelihood.Z.is_standardized and likelihood.link.is_log_concave
     inverse = _InverseHessian(likelihood, ridge + 1e-12 * total, point, may_sketch)
     previous, length = np.inf, 1.0
     for n_iter in range(1, max_iter + 1):
@@ -166,11 +187,6 @@ def maximize(
         if left * decrement <= tol * total:
             loss = point.loss - decrement / 2 - ridge @ (step * (point.params + step / 2))
             return Solution(point.params + step, loss, n_iter, True, step)
-        if n_iter == 1 and inverse.is_sketch and penalty < 0.01 * total:
-            # At zero coefficients the latent variance counts as noise, which shrinks the whole
-            # scale by about √(1 - R²). The decrement for each row estimates R².
-            stretch = (1 - min(decrement / total, 0.8)) ** -0.5
-            step = stretch * (point.params + step) - point.params
         move = likelihood.Z.times(step[k:])
         objective = point.loss + ridge @ point.params**2 / 2
         for length in _STEP_LENGTHS:

@@ -37,8 +37,8 @@ def fit_mixed(
     tol: float,
     max_iter: int,
 ) -> MixedFit:
-    """Maximise the likelihood. `table` has up to two groupings, and every level is in `codes`."""
-    k, weights = codes.max(), np.ones(len(codes))
+    """Maximise the likelihood. `table` has up to two groupings."""
+    k, weights = len(np.unique(codes)) - 1, np.ones(len(codes))
     check_size(k + X.shape[1])
     Z, to_units, is_aliased = _whiten(X, k)
     rows = Likelihood(Z, codes, weights, link)
@@ -61,11 +61,9 @@ def fit_mixed(
     if not fault and (not has_converged or stds.max() > _ENDLESS_DEVIATION):
         fault = "they go on growing, as when the features and groups together separate the levels"
     loss, gradient = marginal.at(params)
-    mode, covariance = (
-        marginal.find_mode(params),
-        np.linalg.pinv(marginal.hessian(params, gradient)),
-    )
+    mode = marginal.find_mode(params)
     assert mode is not None
+    covariance = np.linalg.pinv(marginal.hessian(params, gradient))
     variances = np.sum(to_units @ covariance[:n_fixed, :n_fixed] * to_units, axis=1)
     variances = np.r_[variances, covariance.diagonal()[n_fixed:][order]]
     is_unknown = np.r_[is_aliased, stds[order] == 0] | (variances <= 0) | bool(fault)

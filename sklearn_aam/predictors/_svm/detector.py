@@ -17,14 +17,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ...exceptions import InputError
 from ...targets import Targets, au_number, encode_levels
-from .._base import (
-    Predictor,
-    check_count,
-    check_groups,
-    check_number,
-    to_labels,
-    weigh_classes,
-)
+from .._base import Predictor, check_count, check_groups, check_number, to_labels, weigh_classes
 from .._default_scores import score_accuracy, score_ranking
 from .._linalg import take_rows, to_row_space
 from .calibration import N_BLOCKS, calibrate, guess_groups, split_blocks
@@ -174,7 +167,7 @@ class AUDetector(ClassifierMixin, Predictor):
     def predict(self, X: Any) -> np.ndarray:
         """Return 1 where `decision_function` is positive and 0 elsewhere, shaped like y."""
         scores = (np.column_stack([-score, score]) for score in self._decide(X).T)
-        return self._like_y(to_labels(scores, np.atleast_2d(self.classes_)[0]))
+        return self._like_y(to_labels(scores, self._get_levels()))
 
     @available_if(lambda self: self.probability)
     def predict_proba(self, X: Any) -> np.ndarray | list[np.ndarray]:
@@ -247,7 +240,7 @@ class AUDetector(ClassifierMixin, Predictor):
     ) -> SVMSolution | None:
         """Fit one AU on some of the solver's rows; return the start for the next fit."""
         totals = np.bincount(present, minlength=2)
-        factors = weigh_classes(self.class_weight, totals, np.atleast_2d(self.classes_)[0])
+        factors = weigh_classes(self.class_weight, totals, self._get_levels())
         if not totals.all():
             self.coef_[column], self.intercept_[column] = 0, 1 if totals[1] else -1
             if self.probability:

@@ -75,7 +75,7 @@ def test_beside_r(publish, timed, tmp_path):
 
 def test_a_million_rows(publish, timed):
     def measure():
-        for n_people in 200, 2_000, 10_000:
+        for n_people in 100, 1_000, 10_000:
             row = {"Rows": 100 * n_people}
             for n_groupings in 1, 2:
                 study = simulate(n_people, 100, 8, np.random.default_rng(2), n_groupings)

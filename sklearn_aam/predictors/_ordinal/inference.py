@@ -82,8 +82,7 @@ class Inference:
 
     def summarize(self, level: float) -> pd.DataFrame:
         """Return the Wald tests and intervals."""
-        errors = np.sqrt(np.diag(self.covariance()))
-        return tabulate_wald(self.estimates, errors, self.df, level)
+        return tabulate_wald(self.estimates, np.sqrt(np.diag(self.covariance())), self.df, level)
 
     def aic(self) -> float:
         """Return Akaike's criterion, with the effective number of parameters."""

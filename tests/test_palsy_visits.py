@@ -101,6 +101,11 @@ def test_an_unknown_order_is_marked(folder, visits):
         assert not folder(*(f"A/{visit}/rest" for visit in visits))["in_order"].any()
 
 
+def test_numbers_in_unknown_units_are_not_compared(sheet):
+    rows = "\nA,post-op 6w,rest,a.jpg\nA,post-op 3m,rest,b.jpg"
+    assert sheet(HEADER + rows)["visit"].tolist() == ["post-op 6w", "post-op 3m"]
+
+
 def test_a_sheets_dates_or_else_its_rows_give_the_order(sheet):
     text = f"{HEADER},date\nA,late,rest,a.jpg,2026-05-01\nA,early,rest,b.jpg,2026-01-01"
     assert sheet(text)["visit"].tolist() == ["early", "late"]

@@ -75,6 +75,8 @@ def _place(name: str, calendar: dict[str, datetime]) -> tuple[str, float]:
         return "ends", inf if text == _LAST else -inf
     if numbers and (period := re.search(_PERIOD, text)):
         return "days", number * _DAYS[period[0]] * (-1 if re.search(_FIRST, text) else 1)
-    if later := re.match(_LATER, text):
-        return "later", number + 1000 * bool(later[1])
-    return (re.sub(r"[\d\W_]", "", text) + "#" if numbers else ""), number
+    later = re.match(_LATER, text)
+    unit = re.sub(r"[\d\W_]", "", text[later.end() :] if later else text)
+    if later:
+        return f"later {unit}", number + 1000 * bool(later[1])
+    return (f"{unit}#" if numbers else ""), number

@@ -12,17 +12,17 @@ import pandas as pd
 from matplotlib.cbook import get_sample_data
 from scipy.spatial.distance import pdist
 
-from sklearn_aam import datasets, load_starter, predict_frames
+from sklearn_aam import load_starter, predict_frames
 from sklearn_aam._starter import FOLDER
 
 PINNED = Path(__file__).with_suffix(".csv")
+# From `make_faces`. They are stored because Pillow's versions draw a little differently.
+DRAWN = sorted(Path(__file__).with_name("drawn_faces").glob("*.png"))
 TOLERANCE = 0.25  # in pixels, degrees or the logarithm of a level: far more than rounding
 
 
 def rate():
-    X, y = datasets.make_faces(n_subjects=3, n_frames=40, weak_side="left", random_state=3)
-    drawn = X["image"][y.sum(axis=1).groupby(X["subject"]).idxmax()]
-    images = [get_sample_data("grace_hopper.jpg", asfileobj=False), *drawn]
+    images = [get_sample_data("grace_hopper.jpg", asfileobj=False), *DRAWN]
     results = predict_frames(load_starter(), pd.DataFrame({"image": images}), per_side=True)
     levels = np.log(results.filter(regex=r"^(AU\d+_(expected|right|left)|PSPI)$"))
     return results.filter(regex="^([xy]|head|gaze|iris)_").join(levels)

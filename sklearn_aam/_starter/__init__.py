@@ -24,9 +24,9 @@ def read_weights(kind: type, name: str, folder: Path = FOLDER) -> Any:
 def write_weights(part: Any, path: Path) -> None:
     """Write what a dataclass has learnt, which is its fields without a default."""
     learnt = {field.name for field in fields(part) if field.default is MISSING}
-    arrays = {
+    arrays: dict[str, Any] = {
         key: np.asarray(value, np.float16 if key.endswith(".weights") else None)
         for key, value in flatten(part).items()
         if key.partition(".")[0] in learnt
     }
-    np.savez_compressed(path, allow_pickle=False, **arrays)
+    np.savez_compressed(path, **arrays)

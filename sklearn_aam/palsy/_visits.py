@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import FileError
-from ..frames import is_video
+from ..frames import get_numbers, is_video
 from ..io._annotations import is_annotations
 from ..io._cells import MISSING, Values, to_text
 from ..io._headers import Columns
@@ -125,6 +125,7 @@ def fill_mirrored(path: StrPath, table: pd.DataFrame) -> pd.DataFrame:
     """Give an empty cell of `mirrored` its visit's value."""
     if "mirrored" not in table:
         return table
+    table = table.assign(mirrored=get_numbers(table, ["mirrored"])[:, 0])
     by_visit = table.groupby(["patient", "visit"])["mirrored"]
     is_unclear = table["mirrored"].isna() & (by_visit.transform("nunique") > 1)
     reject_cells(path, table, "mirrored", is_unclear, "yes or no, as its visit has both")

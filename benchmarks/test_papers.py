@@ -67,7 +67,7 @@ def test_pain_table_against_linear_svc(publish, timed, clips, pain_run):
             fold = features[train].to_numpy(), y.loc[train, aus] > 0
             peer, seconds = timed(lambda fold=fold: PerAU(LinearSVC()).fit(*fold), rounds=1)
             ours = AUDetector(probability=False).fit(*fold)
-            gaps.append(np.nanmean(abs(ours.predict(fold[0]) - peer.predict(fold[0]))))
+            gaps.append(np.nanmean(abs(1.0 * ours.predict(fold[0]) - peer.predict(fold[0]))))
             svms += seconds * n_folds * y.shape[1] / len(aus)
         # Four of the seven sets hold the shape, and six the appearance.
         uncached = n_folds * (4 * shaping + 6 * warping)

@@ -26,7 +26,7 @@ from .head import HeadModel
 from .mesh_to_68 import learn_mesh_to_68
 from .optimising import Trainer
 from .photographs import CODES, Mark, add_codes, list_photographs, mark_photographs
-from .reading import make_reader_halves, train_reader
+from .reading import READER_ROUNDS, make_reader_halves, train_reader
 from .solids import Solids
 from .synthetic import Studio, gather_synthetic
 from .views import Viewer
@@ -96,12 +96,14 @@ class Recipe:
         starts = tuple(map(np.concatenate, zip(mistakes, elsewhere, strict=True)))
         lures = run("lures", aligning.find_lures, viewer, base, coarse, starts)
         coarse = run("coarse_again", aligning.train_coarse, *start("again"), lures, coarse)
-        fine = run("fine", aligning.train_fine, *start("fine"), lures)
+        first, *later = aligning.FINE_ROUNDS
+        fine = run(first.name, aligning.train_fine, *start("fine"), lures, first)
         faces += run("closed", self.gather_closed)
         viewer = start("lures again")[1]
         starts = draw_faceless(viewer, round(150_000 * self.share))
         lures = run("lures_again", aligning.find_lures, viewer, base, coarse, starts)
-        fine = run("fine_again", aligning.train_fine, *start("fine again"), lures, fine)
+        for seed, plan in zip(("fine again", "fine lids"), later, strict=True):
+            fine = run(plan.name, aligning.train_fine, *start(seed), lures, plan, fine)
         return finder, aligning.assemble(base, coarse, fine)
 
     def train_aus(self) -> AUNetwork:
@@ -111,13 +113,15 @@ class Recipe:
         by_mesh = run("mesh_scores", teacher.score_meshes, self._start("mesh"), faces, meshes)
         by_picture = run("picture_scores", teacher.score_pictures, dino, faces, base, by_mesh)
         taught = teacher.blend([by_picture, by_mesh], faces)
-        net = run("reader", train_reader, self._start("reader"), faces, base, taught)
+        first, *later = READER_ROUNDS
+        net = run(first.name, train_reader, self._start("reader"), faces, base, taught, first)
         dino = run("transformer_again", tune, self._start("dino again"), faces, base, dino)
         by_picture = run("scores_again", teacher.score_pictures, dino, faces, base, by_mesh, True)
         better = teacher.blend([by_picture, by_mesh], faces)
         taught = np.where(np.isnan(better), taught, better)
         faces += run("closed", self.gather_closed)
-        net = run("reader_again", train_reader, self._start("hard"), faces, base, taught, net)
+        for seed, plan in zip(("hard", "lids"), later, strict=True):
+            net = run(plan.name, train_reader, self._start(seed), faces, base, taught, plan, net)
         return run("calibration", calibrate, net.export(), make_reader_halves(base), faces)
 
     def describe(self, weights: list[Path]) -> dict:

@@ -12,7 +12,7 @@ from sklearn_aam.schemes import get_scheme
 from .faces import MIRROR, Faces
 from .finding import SHARES, Places, draw_faceless, keep_faceless, pick, pose_of
 from .networks import Net, cross_entropy, tensor
-from .optimising import Trainer
+from .optimising import Round, Trainer
 from .views import Viewer, flip, shake, share_of_regions, space_out, to_frames
 
 _SIDES = get_scheme("68").sides
@@ -34,6 +34,12 @@ _FINE_SHARES |= {"posed": 0.11, "warped": 0.1, "palsy": 0.13}
 _HARD_SHARES = {"wide": 0.14, "coded": 0.24, "london": 0.015, "pointing": 0.01, "drawn": 0.015}
 _HARD_SHARES |= {"hidden": 0.07, "shut": 0.04, "squeezed": 0.02, "lowered": 0.03, "raised": 0.04}
 _HARD_SHARES |= {"posed": 0.12, "warped": 0.06, "palsy": 0.14, "closed": 0.06}
+_LID_SHARES = {"slit": 0.08, "palsy": 0.16, "lowered": 0.07, "closed": 0, "tightened": 0.03}
+FINE_ROUNDS = [
+    Round("fine", 24_000, 1, _FINE_SHARES),
+    Round("fine_again", 7_000, 0.25, _HARD_SHARES, stress=2),
+    Round("fine_lids", 3_300, 0.1, _HARD_SHARES | _LID_SHARES, stress=2),
+]
 
 
 def make_base(faces: Faces) -> np.ndarray:
@@ -124,22 +130,23 @@ def train_coarse(
 
 
 def train_fine(
-    trainer: Trainer, viewer: Viewer, base: np.ndarray, mistakes: Places, start: Net | None = None
+    trainer: Trainer,
+    viewer: Viewer,
+    base: np.ndarray,
+    mistakes: Places,
+    plan: Round,
+    start: Net | None = None,
 ) -> Net:
-    """Learn each half's landmarks, their error, what is hidden, the iris and the gaze.
-
-    A second round, from `start`, dwells on lids, gaze and covers.
-    """
+    """Learn each half's landmarks, their error, what is hidden, the iris and the gaze."""
     rng, faces, halves = viewer.rng, viewer.faces, make_halves(base)
     sizes, scales = zip(*_OUTPUTS.values(), strict=True)
     net = Net(_FINE_PLAN, np.repeat(scales, sizes))
     net.head.bias.data[sizes[0] : sizes[0] + 4] = torch.tensor([-3, -1, -1, -1])
     net.head.bias.data[-4] = 0.23 / 0.02
-    net, pool = start or net, viewer.draw_rows(_HARD_SHARES if start else _FINE_SHARES)
-    stress = 2 if start else 1
+    net, pool, stress = start or net, viewer.draw_rows(plan.shares), plan.stress
     upper, lower = np.transpose([[HALF_POINTS[0].tolist().index(p) for p in gap] for gap in _GAPS])
     is_gaze_coded = ~faces.table["set"].isin(["tight", "wide"]) | faces.table["is_coded"]
-    gaze_weights, n_faces, n_others = np.where(is_gaze_coded, 1, 0.4), 45, 3 * stress
+    gaze_weights, n_faces, n_others = np.where(is_gaze_coded, 1, 0.4), 45, round(3 * stress)
 
     def losses() -> dict[str, torch.Tensor]:
         rows, (other_rows, a, t) = rng.choice(pool, n_faces), pick(mistakes, n_others, rng)
@@ -189,10 +196,7 @@ def train_fine(
             "gaze": 0.03 * stress * (misses * tensor(gaze_weights[rows, None])).mean(),
         }
 
-    if start is None:
-        trainer.minimise("fine", net, losses, 24_000)
-    else:
-        trainer.minimise("fine_again", net, losses, 7_000, 0.25)
+    trainer.minimise(plan.name, net, losses, plan.n_steps, plan.rate)
     return net
 
 

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from time import monotonic
 from timeit import repeat
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -51,6 +52,16 @@ class Muon(torch.optim.Optimizer):
                 x = x.addmm(gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
             matrix.mul_(1 - group["lr"] * group["weight_decay"])
             matrix.sub_(x.T if is_tall else x, alpha=group["lr"])
+
+
+class Round(NamedTuple):
+    """One of a network's rounds of training, each of which goes on from the last."""
+
+    name: str
+    n_steps: int
+    rate: float
+    shares: dict[str, float]  # of the kinds of faces that `Viewer.draw_rows` knows
+    stress: float = 1  # how much more its hard cases count in the loss
 
 
 @dataclass(frozen=True)

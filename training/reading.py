@@ -10,7 +10,7 @@ from .aligning import make_halves
 from .aus import AUS, CUTS, REGION, SHUT, find_above
 from .faces import Faces
 from .networks import Net, cross_entropy, ordinal_loss, tensor
-from .optimising import Trainer
+from .optimising import Round, Trainer
 from .teacher import measure_rarity
 from .views import Viewer, favour_rare, shake, share_of_regions, space_out
 
@@ -27,6 +27,14 @@ _GRID = SamplingGrid(  # finer than the aligner's, for wrinkles
 _SYNTHETIC_SHARES = {"warped": 0.68, "palsy": 0.14, "posed": 0.18}
 _HARD_SHARES = {"warped": 0.19, "pained": 0.08, "closed": 0.2, "slit": 0.2, "palsy": 0.04}
 _HARD_SHARES |= {"posed": 0.05, "pointing": 0.05, "shut": 0.03, "lowered": 0.08, "old": 0.08}
+# Real shut eyes come last, because the closed ones alone made the reader miss more of them.
+_LID_SHARES = {"warped": 0.13, "pained": 0.1, "tightened": 0.1, "slit": 0.24, "palsy": 0.03}
+_LID_SHARES |= {"posed": 0.05, "pointing": 0.05, "shut": 0.14, "squeezed": 0.03, "lowered": 0.13}
+READER_ROUNDS = [
+    Round("reader", 19_000, 1, _SYNTHETIC_SHARES),
+    Round("reader_again", 9_000, 0.5, _HARD_SHARES),
+    Round("reader_lids", 1_700, 0.12, _LID_SHARES, stress=4),
+]
 _N_SPLICED = 5  # for each of two regions
 
 
@@ -35,11 +43,16 @@ def make_reader_halves(base: np.ndarray) -> FaceHalves:
 
 
 def train_reader(
-    trainer: Trainer, faces: Faces, base: np.ndarray, taught: np.ndarray, start: Net | None = None
+    trainer: Trainer,
+    faces: Faces,
+    base: np.ndarray,
+    taught: np.ndarray,
+    plan: Round,
+    start: Net | None = None,
 ) -> Net:
     """Learn each half's AUs. `taught` has the teacher's scores of the real faces.
 
-    A second round, from `start`, dwells on lids, pain, nods, age and the uncoded photographs.
+    Later rounds, from `start`, see more of the uncoded photographs and of the hard cases.
     """
     rng, viewer, halves = trainer.rng, Viewer(faces, trainer.rng), make_reader_halves(base)
     net, leaning = Net(_PLAN, np.full(len(AUS), 3), dropout=0.1), tensor(LEANING)
@@ -54,9 +67,7 @@ def train_reader(
     pools = [
         (favour_rare(faces), 26 if start else 28),  # faces in a batch
         (_favour_expressive(faces, taught), 18 if start else 8),
-        (viewer.draw_rows(_HARD_SHARES), 20)
-        if start
-        else (viewer.draw_rows(_SYNTHETIC_SHARES), 12),
+        (viewer.draw_rows(plan.shares), 20 if start else 12),
     ]
 
     def losses() -> dict[str, torch.Tensor]:
@@ -81,13 +92,13 @@ def train_reader(
             "whole": ordinal_loss(whole, wanted),
             "sides": 0.5
             * ordinal_loss(sides, np.where(np.isnan(wanted[:, None]), coded, wanted[:, None])),
+            "lids": (plan.stress - 1)
+            * cross_entropy(sides[..., SHUT], coded[..., SHUT, 0]).mean()
+            / len(AUS),
             "ranks": 4 * cross_entropy(whole / 2.5, expit(scores / 2.5)).mean(),
         }
 
-    if start is None:
-        trainer.minimise("reader", net, losses, 19_000)
-    else:
-        trainer.minimise("reader_again", net, losses, 9_000, 0.5)
+    trainer.minimise(plan.name, net, losses, plan.n_steps, plan.rate)
     return net
 
 

@@ -61,6 +61,7 @@ class Viewer:
             "old": faces.table["age"].str.match("[567]0|more", na=False),
             "raised": faces.table["gaze"].str.startswith("up", na=False),
             "lowered": (faces.table["gaze"] == "down") & (shut == 0),
+            "tightened": (sets == "closed") & (faces.levels[:, 0, AUS.index(7)] >= 2),
             "pained": (sets == "warped") & (shut == 2),
             "slit": (sets == "palsy") & (faces.iris_seen + faces.levels[..., SHUT] == 0).any(1),
         }

@@ -108,7 +108,8 @@ def encode(path, pictures, size, pix_fmt="yuv420p", is_turned=False, pixel_shape
     """Write pictures at a size; a turned video is stored on its side, as a phone does."""
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", 25, {"preset": "superfast", "crf": "20"})
-        stream.width, stream.height, stream.pix_fmt = *size, pix_fmt
+        stream.codec_context.width, stream.codec_context.height = size
+        stream.codec_context.pix_fmt = pix_fmt
         stream.codec_context.sample_aspect_ratio = Fraction(pixel_shape)
         for pixels in pictures:
             stored = np.ascontiguousarray(np.rot90(pixels, is_turned))

@@ -52,7 +52,7 @@ def test_real_gazes_have_the_right_signs(data_dir):
     codes = codes.groupby("gaze").head(8).reset_index()
     medians = rate(*data_dir / "fairface" / codes["image"])[GAZE].groupby(codes["gaze"]).median()
     assert medians["gaze_yaw"]["right"] < -10 < 10 < medians["gaze_yaw"]["left"]
-    assert medians["gaze_pitch"]["down"] < -15 < 1 < medians["gaze_pitch"]["up"]
+    assert medians["gaze_pitch"]["down"] < -15 < 3 < medians["gaze_pitch"]["up"]
     assert medians.loc["camera"].abs().max() < 5
 
 

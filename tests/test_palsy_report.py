@@ -112,6 +112,11 @@ def test_the_headline(tasks, start):
     assert describe(tasks).startswith(start)
 
 
+def test_no_side_is_named_by_a_slight_sign_that_another_contradicts():
+    pictures = {"eye closure": draw(gaps=(2, 0), corners=(0, -6.3))}
+    assert palsy.assess_visits(tabulate(pictures)).findings["weak_side"].isna().all()
+
+
 def test_a_severe_palsy_that_hardly_moves_is_named():
     sagging = draw(corners=(-6, 0))
     tasks = {"rest": sagging, "smile": sagging, "eye closure": draw(gaps=(3.5, 0), corners=(-6, 0))}

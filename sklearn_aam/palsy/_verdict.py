@@ -60,8 +60,7 @@ def weigh_pictures(measures: pd.DataFrame) -> pd.DataFrame:
 def combine_regions(evidence: np.ndarray) -> np.ndarray:
     """Add up the regions, of (..., 3), that agree. One that disagrees a little hardly counts."""
     left, right = (np.nansum((sign * evidence).clip(min=0), axis=-1) for sign in (1, -1))
-    total = left**2 - right**2
-    return np.sign(total) * np.sqrt(abs(total))
+    return (left**2 - right**2) / np.maximum(left, right).clip(min=1e-9)
 
 
 def judge(measures: pd.DataFrame, files: pd.DataFrame, norms: dict[str, Any]) -> pd.DataFrame:

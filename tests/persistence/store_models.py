@@ -12,6 +12,7 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 import scipy.stats
+from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import make_scorer
@@ -83,7 +84,9 @@ def make_models(X, y, memory):
             random_state=0,
         ),
     }
-    return {name: model.fit(X, y) for name, model in models.items()}
+    mixed = make_pipeline(shape(), PCA(2), aam.OrdinalCLMM())
+    mixed.fit(X, y["AU04"], ordinalclmm__groups=X["subject"])
+    return {name: model.fit(X, y) for name, model in models.items()} | {"mixed": mixed}
 
 
 def make_default_models(X, y, memory):

@@ -111,17 +111,11 @@ class Recipe:
         base, tune = aligning.make_base(faces), teacher.train_transformer
         dino = run("transformer", tune, self._start("dino"), faces, base)
         by_mesh = run("mesh_scores", teacher.score_meshes, self._start("mesh"), faces, meshes)
-        by_picture = run("picture_scores", teacher.score_pictures, dino, faces, base, by_mesh)
-        taught = teacher.blend([by_picture, by_mesh], faces)
-        first, *later = READER_ROUNDS
-        net = run(first.name, train_reader, self._start("reader"), faces, base, taught, first)
-        dino = run("transformer_again", tune, self._start("dino again"), faces, base, dino)
-        by_picture = run("scores_again", teacher.score_pictures, dino, faces, base, by_mesh, True)
-        better = teacher.blend([by_picture, by_mesh], faces)
-        taught = np.where(np.isnan(better), taught, better)
+        by_picture = run("picture_scores", teacher.score_pictures, dino, faces, base, len(meshes))
+        taught, net = teacher.blend([by_picture, by_mesh], faces), None
         faces += run("closed", self.gather_closed)
-        for seed, plan in zip(("hard", "lids"), later, strict=True):
-            net = run(plan.name, train_reader, self._start(seed), faces, base, taught, plan, net)
+        for plan in READER_ROUNDS:
+            net = run(plan.name, train_reader, self._start(plan.name), faces, base, taught, plan, net)
         return run("calibration", calibrate, net.export(), make_reader_halves(base), faces)
 
     def describe(self, weights: list[Path]) -> dict:

@@ -32,7 +32,6 @@ _GRID = SamplingGrid(  # half a face, which teaches nearly as much as a whole on
     2.0,
 )
 _LID_SHARES = {"warped": 0.4, "pained": 0.15, "shut": 0.2, "squeezed": 0.1, "lowered": 0.15}
-_N_UNCODED = 4_000  # photographs that the transformer scores beside the coded ones
 
 
 class Transformer(nn.Module):
@@ -88,15 +87,10 @@ class Perceptron(nn.Sequential):
         return [torch.optim.AdamW(self.parameters(), 2e-3 * rate, weight_decay=0.2, fused=True)]
 
 
-def train_transformer(
-    trainer: Trainer, faces: Faces, base: np.ndarray, start: Transformer | None = None
-) -> Transformer:
-    """Tune DINOv2 on the codes. A second round, from `start`, sees more lids."""
-    rng, net, viewer = trainer.rng, start or Transformer(), Viewer(faces, trainer.rng)
-    pools = [
-        (favour_rare(faces), 70 if start else 35),  # faces in a batch
-        (viewer.draw_rows(_LID_SHARES), 10) if start else (viewer.draw_rows({"warped": 0.1}), 5),
-    ]
+def train_transformer(trainer: Trainer, faces: Faces, base: np.ndarray) -> Transformer:
+    """Tune DINOv2 on the codes."""
+    rng, net, viewer = trainer.rng, Transformer(), Viewer(faces, trainer.rng)
+    pools = [(favour_rare(faces), 70), (viewer.draw_rows(_LID_SHARES), 10)]  # faces in a batch
 
     def losses() -> dict[str, torch.Tensor]:
         rows = np.concatenate([rng.choice(*pool) for pool in pools])
@@ -107,29 +101,14 @@ def train_transformer(
         scores = net(_GRID.standardize(seen.pictures[:, 0]))
         return {"levels": ordinal_loss(scores, find_above(levels))}
 
-    if start is None:
-        trainer.minimise("transformer", net, losses, 800)
-    else:
-        trainer.minimise("transformer_again", net, losses, 800, 0.8)
+    trainer.minimise("transformer", net, losses, 1_700, 0.9)
     return net
 
 
 @torch.no_grad()
-def score_pictures(
-    net: Transformer, faces: Faces, base: np.ndarray, mesh_scores: np.ndarray, again: bool = False
-) -> np.ndarray:
-    """Score the coded photographs, and the others in which the mesh sees most. The rest are NaN.
-
-    A second round scores all that the transformer has not learnt from.
-    """
-    count, scores = len(mesh_scores), np.full(mesh_scores.shape, np.nan)
-    has_levels = ~np.isnan(faces.levels[:count]).all(axis=(1, 2))
-    others = np.flatnonzero(faces.is_usable[:count] & ~has_levels)
-    if again:
-        has_levels &= ~faces.is_usable[:count]
-    else:
-        others = others[np.argsort(-measure_rarity(mesh_scores[others]))[:_N_UNCODED]]
-    rows = np.r_[np.flatnonzero(has_levels & (faces.trust[:count, 0] > 0)), others]
+def score_pictures(net: Transformer, faces: Faces, base: np.ndarray, count: int) -> np.ndarray:
+    """Return the mean of both halves' scores for the first `count` faces, if they have points."""
+    rows, scores = np.flatnonzero(faces.trust[:count, 0] > 0), np.full((count, len(AUS)), np.nan)
     for part in np.array_split(rows, 1 + len(rows) // 16):
         halves = [flip(np.array([f, f]), np.array([0, 1])) for f in _frame(faces, part, base)]
         pictures = [_GRID.sample(faces.images[r], h) for r, h in zip(part, halves, strict=True)]

@@ -115,7 +115,8 @@ class Recipe:
         taught, net = teacher.blend([by_picture, by_mesh], faces), None
         faces += run("closed", self.gather_closed)
         for plan in READER_ROUNDS:
-            net = run(plan.name, train_reader, self._start(plan.name), faces, base, taught, plan, net)
+            trainer = self._start(plan.name)
+            net = run(plan.name, train_reader, trainer, faces, base, taught, plan, net)
         return run("calibration", calibrate, net.export(), make_reader_halves(base), faces)
 
     def describe(self, weights: list[Path]) -> dict:

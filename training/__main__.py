@@ -26,7 +26,7 @@ from .head import HeadModel
 from .mesh_to_68 import learn_mesh_to_68
 from .optimising import Trainer
 from .photographs import CODES, Mark, add_codes, list_photographs, mark_photographs
-from .reading import READER_ROUNDS, make_reader_halves, train_reader
+from .reading import READER_ROUNDS, make_reader, read_faces, train_reader
 from .solids import Solids
 from .synthetic import Studio, gather_synthetic
 from .views import Viewer
@@ -108,16 +108,19 @@ class Recipe:
 
     def train_aus(self) -> AUNetwork:
         (faces, meshes), run = self.stages.run("faces", self.gather_faces), self.stages.run
-        base, tune = aligning.make_base(faces), teacher.train_transformer
-        dino = run("transformer", tune, self._start("dino"), faces, base)
+        base, (first, *later) = aligning.make_base(faces), READER_ROUNDS
+        net = run(first.name, train_reader, self._start(first.name), faces, base, first)
+        photographs = np.arange(len(meshes))
+        by_reader = run("reader_scores", read_faces, make_reader(net, base), faces, photographs)
         by_mesh = run("mesh_scores", teacher.score_meshes, self._start("mesh"), faces, meshes)
-        by_picture = run("picture_scores", teacher.score_pictures, dino, faces, base, len(meshes))
-        taught, net = teacher.blend([by_picture, by_mesh], faces), None
+        dino = run("transformer", teacher.train_transformer, self._start("dino"), faces, base)
+        by_dino = run("picture_scores", teacher.score_pictures, dino, faces, base, len(meshes))
+        taught = teacher.blend([by_dino, by_reader, by_mesh], faces)
         faces += run("closed", self.gather_closed)
-        for plan in READER_ROUNDS:
+        for plan in later:
             trainer = self._start(plan.name)
-            net = run(plan.name, train_reader, trainer, faces, base, taught, plan, net)
-        return run("calibration", calibrate, net.export(), make_reader_halves(base), faces)
+            net = run(plan.name, train_reader, trainer, faces, base, plan, net, taught)
+        return run("calibration", calibrate, make_reader(net, base), faces)
 
     def describe(self, weights: list[Path]) -> dict:
         """Return the manifest: what went in, how, and what came out."""

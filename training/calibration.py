@@ -8,13 +8,11 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, ndtri
 
-from sklearn_aam._starter.grid import FaceHalves
-from sklearn_aam._starter.network import Network
 from sklearn_aam.action_units._network import AUNetwork
 
 from .aus import AUS, CUTS, SHUT, find_above
 from .faces import Faces, join_sides
-from .reading import LEANING
+from .reading import read_faces
 
 # Flickr's faces are mostly at rest or faint, and a study's are not. So what is n times rarer counts
 # n to a power times as much: presence against absence, and a level against the commonest one.
@@ -31,26 +29,23 @@ class Scale(NamedTuple):
     thresholds: np.ndarray  # (n_aus, 5)
 
 
-def calibrate(network: Network, halves: FaceHalves, faces: Faces) -> AUNetwork:
+def calibrate(reader: AUNetwork, faces: Faces) -> AUNetwork:
     """Return the reader whose scores are log odds, with its thresholds and its baseline."""
-    empty = np.zeros(len(AUS))
-    reader = AUNetwork(np.array(AUS), halves, network, LEANING, empty, empty, empty, empty, 0)
     rows = list_tuning_rows(faces)
-    scores = np.array([reader.read(faces.images[row], faces.shapes[row])[0][0] for row in rows])
-    levels = join_sides(faces.levels[rows])
+    scores, levels = read_faces(reader, faces, rows), join_sides(faces.levels[rows])
     slope, thresholds = fit_scale(scores, levels, faces.table["gaze"].iloc[rows])
-    scores, (*trunk, head) = slope * scores, network
+    scores, (*trunk, head) = slope * scores, reader.network
     usual, highest = np.quantile(scores[(levels == 0).all(axis=1)], _REST_QUANTILES, axis=0)
     share = _REST_SHARE * (np.arange(len(AUS)) != SHUT)  # shut eyes are shut on anyone
     head = replace(head, weights=slope * head.weights, bias=slope * head.bias)
     return replace(
         reader,
         network=(*trunk, head),
-        leaning=LEANING / slope,
+        leaning=reader.leaning / slope,
         thresholds=thresholds,
         rest=usual,
         rest_share=share,
-        rest_limits=np.array([empty, share * (highest - usual)]),
+        rest_limits=np.array([0 * share, share * (highest - usual)]),
         shared_error=_measure_shared_error(scores, levels, thresholds),
     )
 

@@ -5,6 +5,7 @@ import torch
 from scipy.special import expit
 
 from sklearn_aam._starter.grid import FaceHalves, SamplingGrid
+from sklearn_aam.action_units._network import AUNetwork
 
 from .aligning import make_halves
 from .aus import AUS, CUTS, REGION, SHUT, find_above
@@ -15,9 +16,9 @@ from .teacher import measure_rarity
 from .views import Viewer, favour_rare, shake, share_of_regions, space_out
 
 LEANING = np.where(np.equal(AUS, 43), -1, 0.4)
-_PLAN = [(16, (4, 4), 2, 1), (32, (3, 3), 2, 1), (32, (3, 3), 1, 1), (64, (3, 3), 2, 1)]
-_PLAN += [(64, (3, 3), 1, 1), (96, (3, 3), 2, 1), (96, (3, 3), 1, 1), (128, (3, 3), 2, 1)]
-_PLAN += [(160, (4, 2), 1, 0)]
+_PLAN = [(16, (4, 4), 2, 1), (32, (3, 3), 2, 1), (32, (3, 3), 1, 1), (96, (3, 3), 2, 1)]
+_PLAN += [(96, (3, 3), 1, 1), (128, (3, 3), 2, 1), (128, (3, 3), 1, 1), (160, (3, 3), 2, 1)]
+_PLAN += [(256, (4, 2), 1, 0)]
 _GRID = SamplingGrid(  # finer than the aligner's, for wrinkles
     space_out([-1.35, -1.05, 0.15, 0.35], [7, 44, 4]),
     space_out([-1.6, -1.2, -0.35, 0.25, 0.95, 1.5], [11, 41, 20, 28, 11]),
@@ -31,48 +32,55 @@ _HARD_SHARES |= {"posed": 0.05, "pointing": 0.05, "shut": 0.03, "lowered": 0.08,
 _LID_SHARES = {"warped": 0.13, "pained": 0.1, "tightened": 0.1, "slit": 0.24, "palsy": 0.03}
 _LID_SHARES |= {"posed": 0.05, "pointing": 0.05, "shut": 0.14, "squeezed": 0.03, "lowered": 0.13}
 READER_ROUNDS = [
-    Round("reader", 19_000, 1, _SYNTHETIC_SHARES),
+    Round("reader", 16_000, 1, _SYNTHETIC_SHARES),
     Round("reader_again", 9_000, 0.5, _HARD_SHARES),
     Round("reader_lids", 1_700, 0.12, _LID_SHARES, stress=4),
 ]
 _N_SPLICED = 5  # for each of two regions
 
 
-def make_reader_halves(base: np.ndarray) -> FaceHalves:
-    return FaceHalves(_GRID, make_halves(base).framing)
+def make_reader(net: Net, base: np.ndarray) -> AUNetwork:
+    """Return the network as the package runs it, with no thresholds yet."""
+    halves, empty = FaceHalves(_GRID, make_halves(base).framing), np.zeros(len(AUS))
+    return AUNetwork(np.array(AUS), halves, net.export(), LEANING, empty, empty, empty, empty, 0)
+
+
+def read_faces(reader: AUNetwork, faces: Faces, rows: np.ndarray) -> np.ndarray:
+    """Return the scores of whole faces, which are NaN for those without landmarks."""
+    scores, has_points = np.full((len(rows), len(AUS)), np.nan), faces.trust[rows, 0] > 0
+    scores[has_points] = [
+        reader.read(faces.images[row], faces.shapes[row])[0][0] for row in rows[has_points]
+    ]
+    return scores
 
 
 def train_reader(
     trainer: Trainer,
     faces: Faces,
     base: np.ndarray,
-    taught: np.ndarray,
     plan: Round,
     start: Net | None = None,
+    teachers_scores: np.ndarray | None = None,
 ) -> Net:
-    """Learn each half's AUs. `taught` has the teacher's scores of the real faces.
+    """Learn each half's AUs.
 
-    Later rounds, from `start`, see more of the uncoded photographs and of the hard cases.
+    The first round learns from the codes alone, so that its errors are not the teacher's. Later
+    ones go on from `start`, with the teacher's scores of the photographs.
     """
-    rng, viewer, halves = trainer.rng, Viewer(faces, trainer.rng), make_reader_halves(base)
+    rng, viewer, framing = trainer.rng, Viewer(faces, trainer.rng), make_halves(base).framing
     net, leaning = Net(_PLAN, np.full(len(AUS), 3), dropout=0.1), tensor(LEANING)
     net.head.bias.data[:] = -1
     net = start or net
-    taught = np.vstack([taught, np.full((len(faces.table) - len(taught), len(AUS)), np.nan)])
-    is_studio = faces.table["set"].isin(["london", "pointing"]).to_numpy()
-    # The teacher knows no sides, and learnt from Flickr that a lowered head frowns.
-    taught[(np.ptp(np.nan_to_num(faces.levels, nan=-1), axis=1) > 0)] = np.nan
-    taught[is_studio[:, None] & ~np.isnan(faces.levels[:, 0])] = np.nan
-    taught[faces.hidden[:, REGION] == 1] = np.nan
-    pools = [
-        (favour_rare(faces), 26 if start else 28),  # faces in a batch
-        (_favour_expressive(faces, taught), 18 if start else 8),
-        (viewer.draw_rows(plan.shares), 20 if start else 12),
-    ]
+    taught = np.full((len(faces.table), len(AUS)), np.nan)
+    pools = [(favour_rare(faces), 36), (viewer.draw_rows(plan.shares), 12)]  # faces in a batch
+    if teachers_scores is not None:
+        taught[: len(teachers_scores)] = teachers_scores
+        _withhold(taught, faces)
+        pools = [(pools[0][0], 22), (pools[1][0], 18), (_favour_expressive(faces, taught), 24)]
 
     def losses() -> dict[str, torch.Tensor]:
         rows = rng.permutation(np.concatenate([rng.choice(*pool) for pool in pools]))
-        frames = shake(np.einsum("hkp,np->nhk", halves.framing, faces.shapes[rows]), 0.018, rng)
+        frames = shake(np.einsum("hkp,np->nhk", framing, faces.shapes[rows]), 0.018, rng)
         seen = viewer.view(rows, frames, _GRID, bend=0.012, covers=0.07, spoils=0.25)
         _GRID.standardize(seen.pictures.reshape(-1, *seen.pictures.shape[2:]))
         is_unseen = (share_of_regions(seen.covered | seen.outside) > 0.3)[..., REGION]
@@ -100,6 +108,14 @@ def train_reader(
 
     trainer.minimise(plan.name, net, losses, plan.n_steps, plan.rate)
     return net
+
+
+def _withhold(taught: np.ndarray, faces: Faces) -> None:
+    """The teacher knows no sides, and learnt from Flickr that a lowered head frowns."""
+    is_studio = faces.table["set"].isin(["london", "pointing"]).to_numpy()
+    taught[np.ptp(np.nan_to_num(faces.levels, nan=-1), axis=1) > 0] = np.nan
+    taught[is_studio[:, None] & ~np.isnan(faces.levels[:, 0])] = np.nan
+    taught[faces.hidden[:, REGION] == 1] = np.nan
 
 
 def _splice(pictures: np.ndarray, labels: list[np.ndarray], rng: np.random.Generator) -> None:

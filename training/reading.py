@@ -26,14 +26,15 @@ _GRID = SamplingGrid(  # finer than the aligner's, for wrinkles
     2.0,
 )
 _SYNTHETIC_SHARES = {"warped": 0.68, "palsy": 0.14, "posed": 0.18}
-_HARD_SHARES = {"warped": 0.19, "pained": 0.08, "closed": 0.2, "slit": 0.2, "palsy": 0.04}
-_HARD_SHARES |= {"posed": 0.05, "pointing": 0.05, "shut": 0.03, "lowered": 0.08, "old": 0.08}
+_HARD_SHARES = {"warped": 0.28, "pained": 0.08, "closed": 0.05, "tightened": 0.05, "slit": 0.16}
+_HARD_SHARES |= {"palsy": 0.07, "posed": 0.09, "pointing": 0.04, "shut": 0.05, "lowered": 0.06}
+_HARD_SHARES |= {"old": 0.07}
 # Real shut eyes come last, because the closed ones alone made the reader miss more of them.
 _LID_SHARES = {"warped": 0.13, "pained": 0.1, "tightened": 0.1, "slit": 0.24, "palsy": 0.03}
 _LID_SHARES |= {"posed": 0.05, "pointing": 0.05, "shut": 0.14, "squeezed": 0.03, "lowered": 0.13}
 READER_ROUNDS = [
     Round("reader", 16_000, 1, _SYNTHETIC_SHARES),
-    Round("reader_again", 9_000, 0.5, _HARD_SHARES),
+    Round("reader_again", 33_000, 0.8, _HARD_SHARES),
     Round("reader_lids", 1_700, 0.12, _LID_SHARES, stress=4),
 ]
 _N_SPLICED = 5  # for each of two regions
@@ -111,7 +112,7 @@ def train_reader(
 
 
 def _withhold(taught: np.ndarray, faces: Faces) -> None:
-    """The teacher knows no sides, and learnt from Flickr that a lowered head frowns."""
+    """Drop some scores: the teacher knows no sides, and thinks that a lowered head frowns."""
     is_studio = faces.table["set"].isin(["london", "pointing"]).to_numpy()
     taught[np.ptp(np.nan_to_num(faces.levels, nan=-1), axis=1) > 0] = np.nan
     taught[is_studio[:, None] & ~np.isnan(faces.levels[:, 0])] = np.nan

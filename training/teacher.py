@@ -1,6 +1,7 @@
-"""The teacher: DINOv2 tuned on the codes, beside a small network on the face mesh's shapes.
+"""The teacher: DINOv2, a small network on the face mesh's shapes, and the reader's first round.
 
-It is far too slow to ship. The reader learns its scores of photographs, coded or not.
+They err differently, so their blend is better than each. It is far too slow to ship, so the reader
+learns its scores of photographs, coded or not.
 """
 
 import numpy as np

@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -24,9 +25,10 @@ from .faces import Faces, gather_photographs
 from .finding import draw_faceless, propose_faceless, train_finder
 from .head import HeadModel
 from .mesh_to_68 import learn_mesh_to_68
-from .optimising import Trainer
+from .networks import Net
+from .optimising import Round, Trainer
 from .photographs import CODES, Mark, add_codes, list_photographs, mark_photographs
-from .reading import READER_ROUNDS, make_reader, read_faces, train_reader
+from .reading import FIRST_ROUND, TAUGHT_ROUND, make_reader, read_faces, train_reader
 from .solids import Solids
 from .synthetic import Studio, gather_synthetic
 from .views import Viewer
@@ -108,8 +110,12 @@ class Recipe:
 
     def train_aus(self) -> AUNetwork:
         (faces, meshes), run = self.stages.run("faces", self.gather_faces), self.stages.run
-        base, (first, *later) = aligning.make_base(faces), READER_ROUNDS
-        net = run(first.name, train_reader, self._start(first.name), faces, base, first)
+        base = aligning.make_base(faces)
+
+        def train(plan: Round, *earlier: Any) -> Net:
+            return run(plan.name, train_reader, self._start(plan.name), faces, base, plan, *earlier)
+
+        net = train(FIRST_ROUND)
         photographs = np.arange(len(meshes))
         by_reader = run("reader_scores", read_faces, make_reader(net, base), faces, photographs)
         by_mesh = run("mesh_scores", teacher.score_meshes, self._start("mesh"), faces, meshes)
@@ -117,9 +123,7 @@ class Recipe:
         by_dino = run("picture_scores", teacher.score_pictures, dino, faces, base, len(meshes))
         taught = teacher.blend([by_dino, by_reader, by_mesh], faces)
         faces += run("closed", self.gather_closed)
-        for plan in later:
-            trainer = self._start(plan.name)
-            net = run(plan.name, train_reader, trainer, faces, base, plan, net, taught)
+        net = train(TAUGHT_ROUND, net, taught)
         return run("calibration", calibrate, make_reader(net, base), faces)
 
     def describe(self, weights: list[Path]) -> dict:

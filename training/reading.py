@@ -29,14 +29,8 @@ _SYNTHETIC_SHARES = {"warped": 0.68, "palsy": 0.14, "posed": 0.18}
 _HARD_SHARES = {"warped": 0.28, "pained": 0.08, "closed": 0.05, "tightened": 0.05, "slit": 0.16}
 _HARD_SHARES |= {"palsy": 0.07, "posed": 0.09, "pointing": 0.04, "shut": 0.05, "lowered": 0.06}
 _HARD_SHARES |= {"old": 0.07}
-# Real shut eyes come last, because the closed ones alone made the reader miss more of them.
-_LID_SHARES = {"warped": 0.13, "pained": 0.1, "tightened": 0.1, "slit": 0.24, "palsy": 0.03}
-_LID_SHARES |= {"posed": 0.05, "pointing": 0.05, "shut": 0.14, "squeezed": 0.03, "lowered": 0.13}
-READER_ROUNDS = [
-    Round("reader", 16_000, 1, _SYNTHETIC_SHARES),
-    Round("reader_again", 33_000, 0.8, _HARD_SHARES),
-    Round("reader_lids", 1_700, 0.12, _LID_SHARES, stress=4),
-]
+FIRST_ROUND = Round("reader", 16_000, 1, _SYNTHETIC_SHARES)
+TAUGHT_ROUND = Round("reader_again", 33_000, 0.8, _HARD_SHARES)
 _N_SPLICED = 5  # for each of two regions
 
 
@@ -65,8 +59,8 @@ def train_reader(
 ) -> Net:
     """Learn each half's AUs.
 
-    The first round learns from the codes alone, so that its errors are not the teacher's. Later
-    ones go on from `start`, with the teacher's scores of the photographs.
+    The first round learns from the codes alone, so that its errors are not the teacher's. The
+    second goes on from `start`, with the teacher's scores of the photographs.
     """
     rng, viewer, framing = trainer.rng, Viewer(faces, trainer.rng), make_halves(base).framing
     net, leaning = Net(_PLAN, np.full(len(AUS), 3), dropout=0.1), tensor(LEANING)
@@ -101,9 +95,6 @@ def train_reader(
             "whole": ordinal_loss(whole, wanted),
             "sides": 0.5
             * ordinal_loss(sides, np.where(np.isnan(wanted[:, None]), coded, wanted[:, None])),
-            "lids": (plan.stress - 1)
-            * cross_entropy(sides[..., SHUT], coded[..., SHUT, 0]).mean()
-            / len(AUS),
             "ranks": 4 * cross_entropy(whole / 2.5, expit(scores / 2.5)).mean(),
         }
 

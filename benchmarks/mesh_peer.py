@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn_aam import facs
 
 pytest.importorskip("ai_edge_litert")
-pytest.importorskip("torch")
+torch = pytest.importorskip("torch")
 
 from training import calibration, gaze, teacher
 from training.aus import NAMES
@@ -56,6 +56,7 @@ def mark_fairface(data_dir):
 def rate_aus(data_dir):
     """Return a result table by `image`, from a small network on the mesh's outputs."""
     faces, marks, solids, _ = mark_fairface(data_dir)
+    torch.manual_seed(0)
     with TemporaryDirectory() as folder:
         trainer = Trainer(Path(folder), np.random.default_rng(0))
         scores = teacher.score_meshes(trainer, faces, teacher.describe_meshes(marks, solids))

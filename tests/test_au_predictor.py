@@ -43,7 +43,7 @@ def replay(faces, au, pattern):
     X, y = faces
     stills = rate(X.drop(columns="timestamp"))[f"{au}_expected"]
     if au == "AU43":  # and no grimace
-        stills = stills.where(y[["AU04", "AU09", "AU10"]].sum(axis=1) == 0, 0)
+        stills = stills.where(y[["AU04", "AU09", "AU10", "AU20"]].sum(axis=1) == 0, 0)
     peak = (stills - stills.groupby(X["subject"]).transform("first")).idxmax()
     rows = np.where(pattern, peak, peak - X["frame"][peak])
     clip = X.loc[rows].drop(columns="subject").reset_index(drop=True)

@@ -49,7 +49,7 @@ def light_from_the_side(image, shape):
 
 
 def add_glasses(image, shape):
-    picture, radius = Image.fromarray(image), shape.std()
+    picture, radius = Image.fromarray(image.copy()), shape.std()
     draw, half, width = ImageDraw.Draw(picture), 0.36 * radius, max(1, round(0.06 * radius))
     right, left = shape[36:42].mean(), shape[42:48].mean()
     for eye in right, left:
@@ -61,7 +61,7 @@ def add_glasses(image, shape):
 
 def add_hand(image, shape, lift):
     """Cover the face with an oval of its own skin tone; `lift` 1 is all the way up."""
-    picture, radius = Image.fromarray(image), shape.std()
+    picture, radius = Image.fromarray(image.copy()), shape.std()
     centre = shape.mean() + 3j * radius * (1 - lift)
     corners = centre - radius * (1.2 + 1.5j), centre + radius * (1.2 + 1.5j)
     tone = int(image[int(shape[29].imag), int(shape[29].real)])

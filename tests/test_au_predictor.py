@@ -19,6 +19,7 @@ from sklearn_aam import (
     predict_frames,
 )
 from sklearn_aam.action_units._stacking import Coded, temper
+from sklearn_aam.action_units._temporal import TemporalFilter
 from sklearn_aam.exceptions import InputError, TrackingWarning
 from sklearn_aam.features import _gradients
 from sklearn_aam.frames import landmark_columns
@@ -66,6 +67,17 @@ def test_a_blink_is_an_event_of_its_own_and_no_pain(closures, causal):
     ]
     assert results["PSPI"][20:24].max() < results["PSPI"][0] + 0.5
     assert results["PSPI"][70] > results["PSPI"][20:24].max() + 0.5
+
+
+@pytest.mark.parametrize(
+    ("usual", "apex", "is_blink"), [(-8, -1, True), (-1, 5, True), (-8, -4, False), (-2, -1, False)]
+)
+def test_a_blink_need_not_be_caught_shut_but_must_stand_out(usual, apex, is_blink):
+    scores = np.repeat([usual, apex, usual], [20, 2, 20])[:, None, None] * np.ones(2)
+    X = pd.DataFrame({"sequence": 0, "frame": range(42), "timestamp": np.arange(42) / 25})
+    clock = facs.Timeline.of(X).clock
+    shut, blink = TemporalFilter(np.array([43, 45])).apply(scores, clock, causal=False)[20, 0, 0]
+    assert (shut > 0, blink > 0) == (False, is_blink)
 
 
 @pytest.mark.parametrize("causal", [False, True])

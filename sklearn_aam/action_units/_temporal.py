@@ -19,6 +19,7 @@ class TemporalFilter:
     steady_seconds: float = 0.25
     tolerance: float = 2.0  # scores that differ by more are movement, and not noise
     blink_seconds: float = 0.5  # FACS counts a longer closure as AU43
+    blink_margin: float = 2.0  # a blink may fall so far short of shut, as a frame can miss its apex
     bridged: tuple = (6, 7)  # in a blink, as a falling lid resembles a tightened one
     droop: float = 4.0  # how far below a shut eye's score a falling lid starts to mislead
     least_blink: float = 1e-6  # a probability, which keeps a blink's log odds finite
@@ -54,7 +55,8 @@ class TemporalFilter:
         bridged = [column for column, au in enumerate(aus) if au in self.bridged]
         lasting = hold(scores[..., columns + bridged], clock, self.blink_seconds, **options)
         own, held = scores[options["first"] :, :, columns], lasting[..., : len(columns)]
-        brief = logit((expit(own) - expit(held)).clip(self.least_blink, 1 - self.least_blink))
+        brief = np.maximum(*(expit(own + m) - expit(held + m) for m in (0, self.blink_margin)))
+        brief = logit(brief.clip(self.least_blink, 1 - self.least_blink))
         steady[..., columns] = np.where(self.aus[columns] == BLINK, brief, held)
         falling = np.fmax(expit(own + self.droop) * np.expm1(held - own) ** 2, 0)[..., :1]
         excess = (steady[..., bridged] - lasting[..., len(columns) :]).clip(min=0)

@@ -187,7 +187,7 @@ def load_starter_model() -> FaceModel:
         detectors=(read_weights(FaceDetector, "detector"),),
         aligner=load_aligner(),
         darkness=DarknessCheck(clear_quality=1.0),
-        found_quality=0.54,
+        found_quality=0.6,
         good_quality=0.6,
         tilted_quality=0.8,
     )

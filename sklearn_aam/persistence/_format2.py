@@ -103,7 +103,7 @@ UPGRADES |= {
     "AUPredictor": _au_predictor,
     "ActionReader": lambda aus, rest, **s: AUNetwork(np.array(aus), **_whole_baseline(rest), **s),
     "Reading": lambda reader, **s: replace(reader, **s),
-    "Timing": lambda **s: TemporalFilter(bridged=(6, 7), least_blink=1e-6, **s),
+    "Timing": lambda **s: TemporalFilter(blink_margin=0.0, bridged=(6, 7), least_blink=1e-6, **s),
     "Rater": lambda timing, rest, highest_rest, **s: AUHead(
         temporal=timing, **_whole_baseline(rest, highest_rest), **s
     ),

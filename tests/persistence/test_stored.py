@@ -29,7 +29,7 @@ MODELS = [f"{key}/{name}" for key, path in ARCHIVES.items() for name in list_mod
 
 # How many frames are compared. After them, project-out has amplified the differences in rounding
 # between versions of NumPy, and 0.1.0's simultaneous solver took the face for another person's.
-N_COMPARED = {"format1/project_out": 4, "format2/project_out": 4, "format1/simultaneous": 2}
+N_COMPARED = {f"format{n}/project_out": 4 for n in (1, 2, 3)} | {"format1/simultaneous": 2}
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ def test_a_stored_system_gives_its_old_result_table(unpacked, key):
     model, old = aam.load(folder / "system_None.skops"), pd.read_parquet(folder / "results.parquet")
     new = aam.predict_frames(model, SCRIPT["read_clip"](folder), per_side=True)
     columns = old.columns[old.columns.str.match("AU|PSPI")]
-    assert len(columns) == 38
+    assert len(columns) >= 38
     np.testing.assert_allclose(new[columns][old["fit_ok"]], old[columns].dropna(), atol=0.05)
 
 

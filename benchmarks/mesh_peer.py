@@ -15,7 +15,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn_aam import facs
 
 pytest.importorskip("ai_edge_litert")
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
+
+import torch
 
 from training import calibration, gaze, teacher
 from training.aus import NAMES

@@ -67,11 +67,13 @@ def train_reader(
     net.head.bias.data[:] = -1
     net = start or net
     taught = np.full((len(faces.table), len(AUS)), np.nan)
-    pools = [(favour_rare(faces), 36), (viewer.draw_rows(plan.shares), 12)]  # faces in a batch
-    if teachers_scores is not None:
+    coded_rows, other_rows = favour_rare(faces), viewer.draw_rows(plan.shares)
+    if teachers_scores is None:
+        pools = [(coded_rows, 36), (other_rows, 12)]  # faces in a batch
+    else:
         taught[: len(teachers_scores)] = teachers_scores
         _withhold(taught, faces)
-        pools = [(pools[0][0], 22), (pools[1][0], 18), (_favour_expressive(faces, taught), 24)]
+        pools = [(coded_rows, 22), (other_rows, 18), (_favour_expressive(faces, taught), 24)]
 
     def losses() -> dict[str, torch.Tensor]:
         rows = rng.permutation(np.concatenate([rng.choice(*pool) for pool in pools]))

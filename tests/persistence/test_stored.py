@@ -70,7 +70,7 @@ def test_a_stored_system_gives_its_old_result_table(unpacked, key):
     model, old = aam.load(folder / "system_None.skops"), pd.read_parquet(folder / "results.parquet")
     new = aam.predict_frames(model, SCRIPT["read_clip"](folder), per_side=True)
     columns = old.columns[old.columns.str.match("AU|PSPI")]
-    assert len(columns) >= 38
+    assert len(columns) == (40 if key.startswith("format3") else 38)
     np.testing.assert_allclose(new[columns][old["fit_ok"]], old[columns].dropna(), atol=0.05)
 
 

@@ -28,15 +28,15 @@ _ERROR_OF_NO_FACE = 0.5
 # The fine network's outputs, in the order that `NetworkAligner` reads, with sizes and scales.
 _OUTPUTS = {"points": (2 * HALF_POINTS.shape[1], 0.05), "error": (1, 1), "hidden": (3, 2)}
 _OUTPUTS |= {"iris": (2, 0.04), "iris_width": (1, 0.02), "iris_seen": (1, 2), "gaze": (2, 12)}
-_FINE_SHARES = {"wide": 0.2, "tight": 0.13, "coded": 0.19, "london": 0.015, "pointing": 0.01}
-_FINE_SHARES |= {"hidden": 0.04, "shut": 0.03, "squeezed": 0.03, "drawn": 0.015}
+_FINE_SHARES = {"wide": 0.17, "tight": 0.13, "coded": 0.19, "london": 0.015, "pointing": 0.01}
+_FINE_SHARES |= {"hidden": 0.04, "shut": 0.03, "squeezed": 0.03, "drawn": 0.015, "turned": 0.04}
 _FINE_SHARES |= {"posed": 0.11, "warped": 0.1, "palsy": 0.13}
 _HARD_SHARES = {"wide": 0.14, "coded": 0.24, "london": 0.015, "pointing": 0.01, "drawn": 0.015}
 _HARD_SHARES |= {"hidden": 0.07, "shut": 0.04, "squeezed": 0.02, "lowered": 0.03, "raised": 0.04}
-_HARD_SHARES |= {"posed": 0.12, "warped": 0.06, "palsy": 0.14, "closed": 0.06}
+_HARD_SHARES |= {"posed": 0.12, "warped": 0.06, "palsy": 0.14, "closed": 0.06, "turned": 0.04}
 _LID_SHARES = {"slit": 0.08, "palsy": 0.16, "lowered": 0.07, "closed": 0, "tightened": 0.03}
 FINE_ROUNDS = [
-    Round("fine", 24_000, 1, _FINE_SHARES),
+    Round("fine", 30_000, 1, _FINE_SHARES),
     Round("fine_again", 7_000, 0.25, _HARD_SHARES, stress=2),
     Round("fine_lids", 3_300, 0.1, _HARD_SHARES | _LID_SHARES, stress=2),
 ]
@@ -125,7 +125,7 @@ def train_coarse(
     if start is None:
         trainer.minimise("coarse", net, losses, 7_000)
     else:
-        trainer.minimise("coarse_again", net, losses, 3_500, 0.4)
+        trainer.minimise("coarse_again", net, losses, 6_000, 0.4)
     return net
 
 

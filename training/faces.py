@@ -26,7 +26,9 @@ _BLINKS = [10, 9]  # among the mesh's blendshapes: the subject's right, then lef
 class Faces:
     """Unknown values are NaN. An axis of length 2 is the subject's right, then their left."""
 
-    table: pd.DataFrame  # a row a face: its `set`, `path` and `held_out`, and a real face's codes
+    table: (
+        pd.DataFrame
+    )  # a row a face: its `set`, `path` and `held_out`, a real face's codes and pose
     images: list[np.ndarray]  # grey
     spoiled: list[bytes]  # the same, as small and poor JPEGs
     points: np.ndarray  # (n_faces, 70) complex: the landmarks, and the irises' centres
@@ -79,6 +81,7 @@ def gather_photographs(
     rims = np.array([mark.points[:, 469:] for mark in marks])
     widths = np.abs(rims[..., [0, 5]] - rims[..., [2, 7]])
     widths = np.where(iris_seen == 1, (widths[:, 0] + widths[:, 1, ::-1]) / 2, np.nan)
+    table = table.assign(yaw=solids.angles[:, 0], pitch=solids.angles[:, 1])
     images = [mark.image for mark in marks]
     spoiled = [spoil(image, rng) for image in images]
     bystanders = [mark.bystanders for mark in marks]

@@ -10,8 +10,8 @@ from .networks import Net, cross_entropy, tensor
 from .optimising import Trainer
 from .views import Viewer, flip, to_frames
 
-SHARES = {"wide": 0.48, "tight": 0.16, "hidden": 0.03, "london": 0.03, "pointing": 0.02}
-SHARES |= {"posed": 0.12, "warped": 0.07, "palsy": 0.06, "drawn": 0.03}
+SHARES = {"wide": 0.43, "tight": 0.13, "hidden": 0.03, "london": 0.03, "pointing": 0.02}
+SHARES |= {"posed": 0.12, "warped": 0.07, "palsy": 0.06, "drawn": 0.03, "turned": 0.08}
 _PLAN = [(16, (4, 4), 2, 0), (32, (3, 3), 2, 0), (32, (3, 3), 1, 0), (32, (3, 3), 1, 0)]
 _PLAN += [(64, (3, 3), 1, 0)]
 _RADIUS = 7.0

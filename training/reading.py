@@ -26,9 +26,9 @@ _GRID = SamplingGrid(  # finer than the aligner's, for wrinkles
     2.0,
 )
 _SYNTHETIC_SHARES = {"warped": 0.68, "palsy": 0.14, "posed": 0.18}
-_HARD_SHARES = {"warped": 0.28, "pained": 0.08, "closed": 0.05, "tightened": 0.05, "slit": 0.16}
-_HARD_SHARES |= {"palsy": 0.07, "posed": 0.09, "pointing": 0.04, "shut": 0.05, "lowered": 0.06}
-_HARD_SHARES |= {"old": 0.07}
+_HARD_SHARES = {"warped": 0.27, "pained": 0.08, "closed": 0.05, "tightened": 0.05, "slit": 0.15}
+_HARD_SHARES |= {"palsy": 0.07, "posed": 0.09, "pointing": 0.07, "shut": 0.05, "lowered": 0.06}
+_HARD_SHARES |= {"old": 0.07, "bowed": 0.07, "london": 0.02}
 FIRST_ROUND = Round("reader", 16_000, 1, _SYNTHETIC_SHARES)
 TAUGHT_ROUND = Round("reader_again", 33_000, 0.8, _HARD_SHARES)
 _N_SPLICED = 5  # for each of two regions
@@ -73,7 +73,7 @@ def train_reader(
     else:
         taught[: len(teachers_scores)] = teachers_scores
         _withhold(taught, faces)
-        pools = [(coded_rows, 22), (other_rows, 18), (_favour_expressive(faces, taught), 24)]
+        pools = [(coded_rows, 22), (other_rows, 20), (_favour_expressive(faces, taught), 22)]
 
     def losses() -> dict[str, torch.Tensor]:
         rows = rng.permutation(np.concatenate([rng.choice(*pool) for pool in pools]))

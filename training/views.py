@@ -20,7 +20,10 @@ REGIONS = [
     ((48, 49, 50, 58, 59, 60, 61, 67), (52, 53, 54, 55, 56, 63, 64, 65)),
 ]
 _N_CLUTTERED = 300
-_COVERS = ["glasses", "patch", "mouth", "mouth", "hat", "any", "half", "hand", "fingers"]
+_COVERS = ["glasses", "patch", "mouth", "mouth", "hat", "fringe", "any", "half", "hand", "fingers"]
+# How bright some covers are, as a share of the skin.
+_SHADES = {"glasses": (0, 0.4), "fringe": (0.05, 0.9), "hand": (0.85, 1.25)}
+_SHADES["fingers"] = _SHADES["hand"]
 # Parts that move alone: a landmark, then the spread of its move and its reach, along x and y.
 _BUMPS = [
     (19, (0.02, 0.09), (0.4, 0.17)),  # the brow
@@ -61,6 +64,8 @@ class Viewer:
             "old": faces.table["age"].str.match("[567]0|more", na=False),
             "raised": faces.table["gaze"].str.startswith("up", na=False),
             "lowered": (faces.table["gaze"] == "down") & (shut == 0),
+            "turned": faces.table["yaw"].abs() > 38,
+            "bowed": (faces.table["pitch"] < -12) & (faces.levels[:, 0, AUS.index(4)] == 0),
             "tightened": (sets == "closed") & (faces.levels[:, 0, AUS.index(7)] >= 2),
             "pained": (sets == "warped") & (shut == 2),
             "slit": (sets == "palsy") & (faces.iris_seen + faces.levels[..., SHUT] == 0).any(1),
@@ -159,7 +164,7 @@ class Viewer:
     def _cover(
         self, pictures: np.ndarray, x: np.ndarray, y: np.ndarray, shape: np.ndarray
     ) -> np.ndarray:
-        """Paste glasses, a patch, a hand, a mask or a hat; return the landmarks under it."""
+        """Paste glasses, a patch, a hand, a mask, a hat or hair; return the landmarks under it."""
         rng, kind = self.rng, self.rng.choice(_COVERS)
         eyes, a = shape[36:48].reshape(2, 6).mean(axis=1), shape.std() * _roll(shape)
         centres, least, most = {
@@ -171,13 +176,14 @@ class Viewer:
                 (1.3, 0.9),
             ),
             "hat": ([shape[17:27].mean() - 0.6j * a], (1.2, 0.5), (1.8, 0.9)),
+            "fringe": ([shape[17:27].mean() - 0.55j * a], (1.3, 0.62), (2.0, 0.85)),
             "hand": ([rng.choice(shape[17:27]) - 0.1j * a], (0.6, 0.25), (1.3, 0.55)),
             "fingers": ([shape[27] + 1j * a], (0.2, 0.75), (0.5, 1.25)),  # up along the nose
             "half": ([shape.mean() + a * rng.choice([-0.9, 0.9])], (0.7, 1.0), (1.1, 2.0)),
             "any": ([shape.mean() + a * complex(*rng.normal(0, 0.8, 2))], (0.1, 0.2), (0.7, 1.2)),
         }[kind]
         width, height = rng.uniform(least, most)
-        tilts = {"any": 2, "mouth": 0.3, "hand": 0.25, "fingers": 0.4}
+        tilts = {"any": 2, "mouth": 0.3, "hand": 0.25, "fingers": 0.4, "fringe": 0.12}
         turn = np.exp(1j * rng.normal(0, tilts.get(kind, 0.05)))
         if kind == "fingers":  # their tips stay near the root of the nose
             centres = [shape[27] + 1j * a * turn]
@@ -197,13 +203,18 @@ class Viewer:
         there = (places - complex(centres[0])) * zoom + complex(*rng.choice([45, 275], 2))
         texture = read_points(scene, there.real.copy(), there.imag.copy(), 0.0, 0.0, 1)
         tone = rng.choice([skin * rng.uniform(0.8, 1.3), rng.uniform(0, 255), rng.uniform(0, 40)])
-        shade = rng.uniform(0, 0.4) if kind == "glasses" else rng.uniform(0.85, 1.25)
-        tone = shade * skin if kind in ("glasses", "hand", "fingers") else tone
+        if kind in _SHADES:
+            tone = rng.uniform(*_SHADES[kind]) * skin
         fill = tone + (texture - texture.mean()) * max(0, rng.uniform(-0.3, 1)) * tone / 128
         if kind in ("hand", "fingers") or rng.random() < 0.3:  # fingers, folds or strands
             across = (places * complex(np.exp(7j * rng.random() * (kind != "fingers")) / a)).real
             fill *= 1 - rng.uniform(0.1, 0.5) * np.sin(across * rng.uniform(7, 14)) ** 8
-        pictures += (fill.clip(0, 255) - pictures) * (depth(places) * 7).clip(0, 1)
+        solidity = depth(places) * 7
+        if kind == "fringe":  # hairs of many lengths and tones, which fan out from the parting
+            from_parting = (places - complex(centres[0])) * complex(1 / a) + 2.5j
+            hairs = np.sin(np.angle(from_parting)[..., None] * rng.uniform(20, 160, 5)).mean(-1)
+            fill, solidity = fill * (1 + 0.8 * hairs), solidity * 0.6 + 2 * hairs * (solidity > -1)
+        pictures += (fill.clip(0, 255) - pictures) * solidity.clip(0, 1)
         return depth(shape) > 0.1
 
     def _relight(self, pictures: np.ndarray) -> np.ndarray:

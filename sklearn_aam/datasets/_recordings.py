@@ -136,7 +136,7 @@ class Recordings:
             by_folder = [p for p in found if any(own in list_owners(f) for f in folders[p])]
             found = by_folder or [p for p in found if own in list_owners(p)] or found
         if len(found) > 1:
-            advice = "name it in full, with its folder, in one column 'video'"
+            advice = "name it in full, or join the columns of its parts with columns="
             raise FileError(source, f"{name!r} could be any of {list_some(found)}; {advice}.")
         return found[0] if found else None
 

@@ -6,20 +6,21 @@ from contextlib import suppress
 import pandas as pd
 
 from ..exceptions import FileError
+from ..frames import is_video
 from ._cells import parse_clock, to_text
-from ._headers import LAYOUT, OTHER, advise
+from ._headers import OTHER, ROW, advise, interpret
 from ._reading import ask
-from ._recordings import Finder
+from ._recordings import Finder, get_end, read_times
 from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES
 from .sheets import Sheet
 
 _KEYS = ["image", "sequence", "subject", "coder", "face"]
-_ABOUT_THE_STUDY = re.compile(
-    r"(?i)comment|note|remark|descri|condition|task|phase|trial|rating|emotion"
-)
+REMARK = re.compile(r"(?i)comment|note|remark|descri|condition|task|phase|trial|rating|emotion")
 _START = re.compile(r"(?i)start|onset(?!.?delay)|begin|cam|trigger|sync")
-_MOMENT = re.compile(r"(?i)frame|start|onset|begin|^time(?!.?point)")
-_AMOUNT = re.compile(r"(?i)rate|count|total|date|per.?s|^n(um(ber)?)?(\b|_|frames)")
+_MOMENT = re.compile(r"(?i)frame|start|onset|begin|time")
+_AMOUNT = re.compile(r"(?i)(?<![a-z])(rate|count|total|date|per.?s\w*)\b|^n(um)?_?frames")
+# The first of a cell's numbers, which may be a list or a range, and have a unit; but not a date's.
+_MOMENTS = r"(?i)^(?!\d+[-./]\d+[-./]\d+$)[f#\[(]?(\d[\d:.]*)(?:[\W\d]|m?s|sec)*$"
 _MARKERS = [
     rf"(?i)(?:^|[\W_])(?:{words})$" for words in ("on(?:set)?|start", "off(?:set)?|stop|end")
 ]
@@ -28,7 +29,7 @@ _FEW = 4  # values; as many people may code one recording, or be seen in it
 
 def list_suspects(sheet: Sheet, table: pd.DataFrame) -> dict[str, pd.Series]:
     """Return a table's unknown columns as text, less remarks and measurements; few values first."""
-    names = [n for n in sheet.unknown if n in table and not _ABOUT_THE_STUDY.search(n)]
+    names = [n for n in sheet.unknown if n in table and not REMARK.search(n)]
     kept = [n for n in names if table[n].dtype.kind != "f" or not (table[n] % 1).any()]
     return {
         n: table[n].map(to_text).astype(object) for n in table[kept].nunique().sort_values().index
@@ -44,7 +45,8 @@ def check_naming(sheet: Sheet, find: Finder) -> None:
         return True
 
     if wide := [name for name in sheet.unknown if name.lower().endswith(MEDIA_SUFFIXES)]:
-        raise FileError(sheet.path, f"the column {wide[0]!r} is named after a recording. {LAYOUT}")
+        advice = f"pass {advise('{image}', ROW)} if each is a picture's codes"
+        raise FileError(sheet.path, f"the column {wide[0]!r} is named after a recording; {advice}.")
     if {"image", "sequence", "media", "source", "observation"}.isdisjoint(sheet.headers):
         for is_recording in lambda name: name.lower().endswith(MEDIA_SUFFIXES), fits_any:
             for name in sheet.unknown:
@@ -53,17 +55,32 @@ def check_naming(sheet: Sheet, find: Finder) -> None:
                     return sheet.doubt(name, "names recordings", "image")
 
 
-def check_whole_videos(sheet: Sheet) -> None:
-    """Refuse an unknown column that may choose frames of videos that would be read whole."""
-    images = sheet.table.get("image", pd.Series()).dropna()
-    may_be_videos = any(not str(image).lower().endswith(IMAGE_SUFFIXES) for image in images)
-    if {"frame", "timestamp"}.isdisjoint(sheet.headers) and may_be_videos:
-        for name in list(sheet.unknown):
-            texts = sheet.table[name].map(to_text).astype(str)
-            is_named = _MOMENT.search(name) and not _AMOUNT.search(name)
-            if texts.str.fullmatch(r"\d[\d\W]*" if is_named else r"\d+([,;] ?\d+){2,}").any():
-                role = "timestamp" if ":" in "".join(texts) or "time" in name.lower() else "frame"
-                sheet.doubt(name, "may choose frames, which need a row each", role)
+def check_whole_videos(sheet: Sheet, find: Finder) -> None:
+    """Refuse an unknown column whose cells could be frames or times of videos that count whole.
+
+    It passes only if its header says what else it is, or its numbers lie beyond the videos' ends.
+    """
+    if "image" not in sheet.headers or "frame" in sheet.headers or "timestamp" in sheet.headers:
+        return
+    images = sheet.table["image"].dropna()
+    images = images[~images.str.lower().str.endswith(IMAGE_SUFFIXES)]
+    for name in list(sheet.unknown):
+        is_fact = REMARK.search(name) and not _MOMENT.search(name)
+        if is_fact or _AMOUNT.search(name) or interpret(name, "visits")[0] in ("age", "visit"):
+            continue
+        texts = sheet.table[name][images.index].map(to_text).astype(str)
+        firsts = texts.str.extract(_MOMENTS, expand=False).dropna()
+        if any(_is_within(find(images[row]), text) for row, text in firsts.items()):
+            is_time = firsts.str.contains("[:.]").any() or "time" in name.lower()
+            reason = "may choose frames of videos that would be read whole; each needs a row"
+            sheet.doubt(name, reason, "timestamp" if is_time else "frame")
+
+
+def _is_within(video: str | None, text: str) -> bool:
+    """Tell whether a number could be a frame, a second or a millisecond of a video."""
+    with suppress(FileError, ValueError):  # else it is a clock's time, or the length is not known
+        return not (video and is_video(video)) or float(text) < 1000 * get_end(read_times(video))
+    return True
 
 
 def check_trial_columns(sheet: Sheet, trials: pd.DataFrame) -> None:
@@ -116,7 +133,8 @@ def check_splits(sheet: Sheet, spans: pd.DataFrame, role: str, *, any_split: boo
         if (is_repeat and not is_index) or (any_split and are_names and 1 < n_values <= _FEW):
             reason = "splits the rows that would count for one recording"
             if role == "image":
-                reason += ". If it is only a part of the videos' names, add a column 'video'"
+                join = advise(f"{{{sheet.headers['subject']}}}_{{{name}}}", role)
+                reason += f". If it is only a part of the videos' names, pass {join}"
             return sheet.doubt(name, reason, role)
 
 

@@ -10,11 +10,26 @@ from ..targets import au_name, au_number
 
 Columns = Mapping[str, str | None]  # from a header to its role; None leaves the column out
 OTHER = "other"  # the role of a column that is only carried along
+ROW = "row"  # the role of columns that are turned into rows
+FIELD = re.compile(r"\{([^{}]+?)(?::(\d))?\}")  # in a key of `columns`; a number may be padded
 FLAG_COLUMNS = ("neutral", "fit_ok", *HIDDEN_COLUMNS)
 LAYOUT = (
     "A sheet needs one header row, and a row for each frame, event, trial or file; reshape any "
-    "other in a spreadsheet, or pass it as a DataFrame."
+    "other with columns=, or pass it as a DataFrame."
 )
+JOINING = (
+    "Join a name that is in two columns as in columns={'{subject}_{session}': 'image'}. Reshape "
+    "any other layout, and pass it as a DataFrame."
+)
+WIDE = {
+    "codes": "Turn a column for each picture into a row with columns={'{image}': 'row'}, or for "
+    "each frame with columns={'{frame}': 'row'}. Stack a column for each coder as in "
+    "columns={'AU4_{coder}': 'AU04'}.",
+    "trials": "Stack a column for each trial as in columns={'{condition}_start': 'onset'}, or turn "
+    "it into a row with columns={'{trial}': 'row'}.",
+    "visits": "Stack a column for each task as in columns={'{task}': 'image'} or "
+    "columns={'{visit}_{task}': 'image'}.",
+}
 MAIN_ROLES = {
     "codes": "image, subject, coder, frame, onset, offset, duration, au, intensity, facs, AU04",
     "trials": "image, subject, condition, onset, offset, duration, origin",
@@ -109,8 +124,9 @@ def count_known(cells: list[str], kind: str | None = None, columns: Columns | No
     words = [cell for cell in cells if not cell[:1].isdigit()]
     if any(map(_NUMBER.fullmatch, cells)):  # beside a number, `AU12` is an event's value
         words = [cell for cell in words if au_number(cell) is None and not names_levels(cell)]
-    known = {_interpret(cell, kind or "codes")[0] for cell in words} - {""}
-    known |= set(map(squash, cells)).intersection(map(squash, columns or ()))
+    known = {interpret(cell, kind or "codes")[0] for cell in words} - {""}
+    said = [name for key in columns or () for name in [key, *dict(FIELD.findall(key))]]
+    known |= set(map(squash, cells)).intersection(map(squash, said))
     return len(known) + 2 * any(_LOG_COLUMN.fullmatch(squash(cell)) for cell in words)
 
 
@@ -122,7 +138,7 @@ def names_levels(name: str) -> bool:
 def find_kind(cells: list[str], columns: Columns) -> str:
     """Tell a sheet of "frames" from one that lists "codes", which has more roles, or a "log"."""
     texts = [columns.get(cell, cell) or "" for cell in cells]
-    names = {_interpret(text, "log")[0] for text in texts}
+    names = {interpret(text, "log")[0] for text in texts}
     bounds = {match[1] for match in map(TIME_COLUMN.fullmatch, names) if match}
     if "FaceRectX" in cells:
         return "py-feat"
@@ -144,7 +160,7 @@ def find_roles(cells: list[str], kind: str, columns: Columns) -> list[str | None
     said = {header: _check_role(header, role, kind) for header, role in columns.items()}
     has_3d = "Z_0" in cells and ("x_0" in cells or "success" in cells)  # OpenFace's, in millimetres
     claims = [
-        (said[cell], -1) if cell in said else _interpret(cell, kind)
+        (said[cell], -1) if cell in said else interpret(cell, kind)
         for cell in ("" if has_3d and cell[:2] in ("X_", "Y_") else cell for cell in cells)
     ]
     roles, holders = [role for role, _ in claims], dict[str, int]()
@@ -174,15 +190,15 @@ def offer(header: str, role: str) -> str:
 
 
 def _check_role(header: str, role: str | None, kind: str) -> str | None:
-    if role is None or role == OTHER or (name := _interpret(str(role), kind)[0]):
+    if role is None or role == OTHER or (name := interpret(str(role), kind)[0]):
         return role if role in (None, OTHER) else name
-    if not any(_interpret(str(role), other)[0] for other in _ROLES):
+    if not any(interpret(str(role), other)[0] for other in _ROLES):
         raise InputError(f"{advise(header, role)} names no role")
     return ""  # it has that role in another kind of sheet
 
 
 @lru_cache(2**14)
-def _interpret(cell: str, kind: str) -> tuple[str, int]:
+def interpret(cell: str, kind: str) -> tuple[str, int]:
     """Return the role that a header names, or "", and its rank among that role's headers."""
     parted, word, roles = _SEPARATORS.sub("_", cell.lower()).strip("_"), squash(cell), _ROLES[kind]
     if landmark := _LANDMARK.fullmatch(parted):

@@ -49,7 +49,7 @@ def read_records(
     find = find or partial(find_beside, path)
     if is_annotations(path):
         return Records(read_annotations(path, find, image_size), counts_frames=True)
-    check_whole_videos(sheet := open_sheet(path, options))
+    check_whole_videos(sheet := open_sheet(path, options), find)
     return to_records(path, sheet.table, find, image_size)
 
 

@@ -90,7 +90,8 @@ def _check_rivals(sheet: Sheet, headers: dict[str, str]) -> None:
         bound, topic = str(match.lastgroup), squash(_BOUND.sub("", match.string))
         if (held := topics.get(bound, topic)) != topic:
             times_a_trial = sheet.kind != "trials" and held.startswith(("trial", "stim"))
-            if times_a_trial or (held and topic in topics.values()):
+            is_numbered = re.sub(r"\d", "", topic) == held  # a second span in the same row
+            if times_a_trial or is_numbered or (held and topic in topics.values()):
                 reason = f"may be the {bound}, and not {headers[bound]!r}"
                 sheet.doubt(match.string, reason, bound)
 

@@ -25,9 +25,10 @@ from ..frames import is_landmark_column
 from ..limits import MAX_ANNOTATION_BYTES
 from . import _headers
 from ._cells import Column, Values, convert_column, to_text, translate, unescape
-from ._headers import LAYOUT, OTHER, TIME_COLUMN, Columns, advise, offer, squash
+from ._headers import FIELD, LAYOUT, OTHER, ROW, TIME_COLUMN, Columns, advise, offer, squash
+from ._layouts import reshape
 from ._reading import ask, asking_at_once, hint, tell
-from .files import MEDIA_SUFFIXES, StrPath, check_size, count, list_some, read_text, reading, report
+from .files import StrPath, check_size, count, list_some, read_text, reading, report
 
 Source: TypeAlias = StrPath | pd.DataFrame
 UNITS = {"seconds": "_s", "milliseconds": "_ms", "frames": "_frame"}  # as roles end
@@ -70,12 +71,7 @@ class Sheet(NamedTuple):
 
     def lacks(self, role: str) -> FileError:
         """Return the error for a role that no column has."""
-        texts = self.table[self.unknown].map(lambda cell: to_text(cell).lower())
-        wide = [name for name in texts if texts[name].str.endswith(MEDIA_SUFFIXES).any()]
-        reason = f"has no {role!r} column; pass {advise('HEADER', role)}."
-        if self.kind == "visits" and len(wide) > 1:
-            reason += f" The columns {list_some(wide)} each name files, but a row is for one file."
-        return FileError(self.path, reason)
+        return FileError(self.path, f"has no {role!r} column; pass {advise('HEADER', role)}.")
 
     def doubt(self, name: str, reason: str, role: str) -> None:
         """Ask whether an unknown column has a role."""
@@ -134,6 +130,14 @@ def read_sheet(
         The roles of columns whose headers do not say, as in ``{"Picture ID": "image"}``. "other"
         carries a column along unread, and None leaves it out. Without a header row, they are "#1",
         "#2" and so on. A role for "worksheet" reads all worksheets, with their names as a column.
+        A key with braces stands for several columns:
+
+        - ``{"{subject}_{session}": "image"}`` joins the columns with these headers, and
+          ``{subject:2}`` would pad 7 to 07.
+        - ``{"{condition}_start": "onset"}`` stacks the columns whose headers fit, and gives the
+          part in braces that role. ``{"{task}": "image"}`` takes all that have no role.
+        - ``{"{image}": "row"}`` turns those columns into rows. The new headers are in the column
+          `au`, or else in the first.
     values : dict, optional
         What your own codes mean, as in ``{"999": None, "ja": "yes"}``. None is not coded.
     fill_down : bool, default=False
@@ -155,14 +159,19 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
     """Read a sheet of "trials" or "visits" or, by default, of the kind that its header shows."""
     check_option(options.time_unit, "time_unit", [None, *UNITS])
     said = options.columns or {}
-    hint(f"The main roles are {_headers.MAIN_ROLES[kind or 'codes']}. {LAYOUT}")
+    roles, wide = _headers.MAIN_ROLES[kind or "codes"], _headers.WIDE[kind or "codes"]
+    hint(f"The main roles are {roles}. {wide} {_headers.JOINING}")
     with reading(path, "a table"):
         cells = _read_cells(path, options, kind)
         if cells.is_text and not len(cells.rows):
-            raise InputError("it has a header but no rows")
+            raise InputError("it has a header but no rows, or a layout that needs columns=")
         header = list(map(unescape, cells.table.column_names))
         spelled = {squash(cell): cell for cell in header}
-        own = {n if n in header else spelled.get(squash(n), n): role for n, role in said.items()}
+        keys = [n if n in header or "{" in n else spelled.get(squash(n), n) for n in said]
+        own: Columns = dict(zip(keys, said.values(), strict=True))
+        if any(FIELD.search(key) for key in own.keys() - header):
+            cells, own = _reshape(cells, options._replace(columns=own), kind or "codes")
+            header = cells.table.column_names
         if options.is_alone and (absent := own.keys() - header):
             raise InputError(f"it has no column {absent.pop()!r}, only {list_some(header, 12)}")
         kind = kind or _headers.find_kind(header, own)
@@ -174,6 +183,20 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
     report(f"Columns of {path} seem to mark rows to leave out, but all rows are read", marks)
     _tell_columns(sheet)
     return sheet
+
+
+def _reshape(cells: _Cells, options: Options, kind: str) -> tuple[_Cells, Columns]:
+    """Return the cells and their roles after joining, stacking or turning columns."""
+    frame, said = cells.table.to_pandas().set_axis(cells.rows), options.columns or {}
+    for name in frame.columns[frame.columns.duplicated()]:
+        raise InputError(f"it has two columns {name!r}; give each a header of its own")
+    joined = [n for key, role in said.items() if role in _NAMES for n, _ in FIELD.findall(key)]
+    for name in frame if options.fill_down else ():
+        if name in joined or _headers.interpret(said.get(name) or name, kind)[0] in _NAMES:
+            frame[name] = frame[name].ffill()
+    frame, said = reshape(frame.map(_show).astype(object), said, kind)
+    table = _to_table(list(frame), frame.to_numpy().tolist())
+    return cells._replace(table=table, rows=frame.index, is_text=True), said
 
 
 def _check_notes(sheet: Sheet) -> None:
@@ -266,6 +289,8 @@ def _read_cells(path: StrPath, options: Options, kind: str | None) -> _Cells:
     def score(cells: list[str]) -> tuple[int, int]:
         if not options.has_header:  # so the first row wins
             return any(cells), 0
+        if ROW in (options.columns or {}).values():  # so the first of the longest wins
+            return max((n for n, cell in enumerate(cells) if cell), default=0), 0
         return _headers.count_known(cells, kind, options.columns), sum(map(bool, cells))
 
     if isinstance(path, _Unsaved):

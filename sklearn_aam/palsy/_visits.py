@@ -11,7 +11,8 @@ from ..exceptions import FileError
 from ..frames import get_numbers, is_video
 from ..io._annotations import is_annotations
 from ..io._cells import MISSING, Values, to_text
-from ..io._headers import Columns
+from ..io._doubts import REMARK
+from ..io._headers import Columns, interpret
 from ..io._reading import ask, asking_at_once, tell
 from ..io._recordings import locate
 from ..io.files import (
@@ -39,6 +40,8 @@ _WORDS: dict[str, tuple[dict, str]] = {
     "mirrored": (_FLAGS, "yes or no; values={'WORD': 'yes'} can name others"),
     "side": (_SIDES, "right, left or both; values={'WORD': 'left'} can name others"),
 }
+_SIDE = re.compile(r"[0-3]|[^\d\s]*")
+_SEXES = {"m", "f", "w", "male", "female"}
 _BOUND = re.compile(r"(?i)(start|begin|onset)|offset|stop|duration|(?<![a-z])end")
 _TIME_OF_DAY = re.compile(r"[ T,]+\d\d?:\d\d.*")
 _DISTANCE = re.compile(r"(?i)dist|canth|ipd|(?<![a-z])[cm]m(?![a-z])")
@@ -257,7 +260,7 @@ def _check_unknown(sheet: Sheet, table: pd.DataFrame) -> None:
         may_count_rows = not is_steady and texts.str.contains(r"\d").any()
         splits_names = not may_count_rows and texts.groupby(patients).nunique().max() > 1
         may_order = "date" not in sheet.headers and changes and not (has_order and is_steady)
-        is_side = values <= _SIDES.keys() or (values <= set("123") and "side" in name.lower())
+        is_side = values <= _SIDES.keys()
         if "mirrored" not in table and (is_flag or MIRRORED.search(" ".join([name, *values]))):
             sheet.doubt(name, "may say whether a picture is mirrored", "mirrored")
         elif "eye_distance_mm" not in table and values and _DISTANCE.search(name):
@@ -274,3 +277,11 @@ def _check_unknown(sheet: Sheet, table: pd.DataFrame) -> None:
             sheet.doubt(name, "tells apart people of one name", "patient")
         elif splits_rests:
             sheet.doubt(name, "tells apart two pictures at rest", "visit")
+        elif "side" not in table and not changes and _may_be_sides(name, values - {*MISSING}):
+            sheet.doubt(name, "may be the side of the palsy", "side")
+
+
+def _may_be_sides(header: str, values: set[str]) -> bool:
+    """Tell whether a patient's one value could be a side, in any language or code."""
+    is_other = REMARK.search(header) or interpret(header, "visits")[0] or values <= _SEXES
+    return not is_other and len(values) <= 3 and all(map(_SIDE.fullmatch, values))

@@ -52,7 +52,7 @@ def paste(function, *args, **options):
     """Return the first `columns` that a refusal offers."""
     with pytest.raises(InputError) as refusal:
         function(*args, **options)
-    return literal_eval(re.search(r"columns=(\{.*?\})", str(refusal.value))[1])
+    return literal_eval(re.search(r"columns=(\{.*?(?:'|None)\})", str(refusal.value))[1])
 
 
 def test_the_reading_is_shown_once_for_sheets_that_are_alike(study, tmp_path, write):
@@ -583,7 +583,7 @@ def test_label_studios_upload_finds_a_name_with_a_blank(tmp_path, write):
 def test_a_video_that_is_listed_twice_needs_its_frames(study, tmp_path, write):
     sheet = write(tmp_path / "a.csv", f"video,Bild\n{study}/a.mp4,3\n{study}/a.mp4,9")
     with pytest.raises(FileError, match=r"row 3.*'frame'"):
-        io.read_frames(sheet)
+        io.read_frames(sheet, columns={"Bild": "other"})
     X = io.read_frames(sheet, columns={"Bild": "frame"}, first_frame=0)
     assert X["frame"].tolist() == [3, 9]
 
@@ -623,7 +623,7 @@ def test_times_on_a_computers_clock_need_the_recordings_start(trials):
 
 
 def test_a_refusal_names_the_column_that_a_sheet_lacks(trials, load):
-    with pytest.raises(FileError, match=r"'session'.*add a column 'video'"):
+    with pytest.raises(FileError, match=r"'session'.*'\{subject\}_\{session\}': 'image'"):
         trials("subject,session,onset,offset\nS1,day1,0.4,1.6\nS1,day1,2,3.2\nS1,day2,0.8,2")
     with pytest.raises(FileError, match=r"'timestamp'.*an 'onset' and a 'duration'"):
         load("video,Second,AU12\na,0,0\na,1,2")
@@ -669,7 +669,8 @@ def test_a_list_may_give_its_frames_by_their_times(study, tmp_path, write):
     rows = "".join(f"{study}/a.mp4,{time}\n" for time in ("0:00", "0:01.2", "0:02.83"))
     path, columns = write(tmp_path / "a.csv", f"video,When\n{rows}"), {"When": "timestamp"}
     with pytest.raises(FileError, match="'timestamp' for seconds"):
-        io.read_frames(path)
+        io.read_frames(path, columns={"When": None})
+    assert paste(io.read_frames, path) == columns
     X = io.read_frames(path, columns=columns)
     assert X["frame"].tolist() == [0, 30, 70]
     np.testing.assert_allclose(X["timestamp"], [0, 1.2, 2.8])
@@ -703,7 +704,7 @@ def test_an_action_that_is_listed_as_absent_is_never_present(load, yes, no):
 @pytest.mark.parametrize(("header", "cell"), [("Additional AUs", "6"), ("Upper face", "6B+7A")])
 def test_a_second_column_of_scores_is_never_dropped(load, header, cell):
     for text in f"onset,offset,facs,{header}\n1,1.99,12C,", f"frame,facs,{header}\n0,12C,":
-        assert paste(load, text + cell) == {header: "other"}
+        assert "AU06" in load(text + cell, columns=paste(load, text + cell), labels="presence")[1]
         assert list(load(text + cell, columns={header: "other"})[1]) == ["AU12"]
 
 
@@ -759,7 +760,11 @@ def test_datavyus_thousands_are_not_taken_for_milliseconds(load):
 
 @pytest.mark.parametrize(
     ("header", "cell"),
-    [("frames", "5; 35"), ("Bilder", "5; 35; 55"), ("first_frame", "10"), ("Start", "0:01")],
+    [
+        *[("frames", "5; 35"), ("Bilder", "5; 35; 55"), ("first_frame", "10"), ("Start", "0:01")],
+        *[("Bild", 3), ("Bilder", "10-20"), ("Zeit", "1,5"), ("t", 1200), ("Moment", "1.5 s")],
+        *[("reaction_time", 3), ("Trial start", 2), ("Counter", 7), ("timepoint_s", 1.5)],
+    ],
 )
 def test_a_video_is_not_read_whole_beside_a_choice_of_frames(study, header, cell):
     table = pd.DataFrame({"video": [study / "a.mp4"], header: cell})
@@ -769,8 +774,9 @@ def test_a_video_is_not_read_whole_beside_a_choice_of_frames(study, header, cell
 
 
 def test_a_chosen_frame_is_read_and_facts_about_a_video_pass(study):
-    facts = ["n_frames", "Frame rate", "timepoint", "reaction_time", "rating"]
+    facts = ["n_frames", "Frame rate", "timepoint", "rating"]
     table = pd.DataFrame({"video": [study / "a.mp4"], **dict.fromkeys(facts, 3), "age": "20-30"})
+    table = table.assign(Nummer=52017, Tag="14.03.2024", Ort="room 2", Valenz=-2)
     assert len(io.read_frames(table)) == 100
     table["Peak frame"] = 60
     X = io.read_frames(table, columns=paste(io.read_frames, table), first_frame=0)
@@ -828,10 +834,17 @@ def test_a_condition_may_name_each_persons_video(study, tmp_path, write):
     assert y["AU12"].dropna().to_dict() == {0: 3, 100: 2}
 
 
-def test_a_column_for_each_task_is_named_as_the_cause():
-    files = {"rest": "1.jpg", "brows": "2.jpg", "smile": "3.jpg"}
-    with pytest.raises(FileError, match="rest, brows, smile each name files"):
-        palsy.read_visits(pd.DataFrame({"patient": ["P1"], **files}))
+def test_a_column_for_each_task_is_stacked():
+    table = pd.DataFrame({"patient": ["P1", "P2"], "rest": ["1.jpg", "3.jpg"], "age": 50})
+    table["smile"] = ["2.jpg", None]
+    with pytest.raises(FileError, match=re.escape("columns={'{task}': 'image'}")):
+        palsy.read_visits(table)
+    visits = palsy.read_visits(table, columns={"{task}": "image"})
+    found = visits["patient"] + " " + visits["task"] + " " + visits["image"].str[-5:]
+    assert found.tolist() == ["P1 rest 1.jpg", "P1 smile 2.jpg", "P2 rest 3.jpg"]
+    table = table.rename(columns={"rest": "V2_rest", "smile": "V1_smile"})
+    visits = palsy.read_visits(table, columns={"{visit}_{task}": "image"})
+    assert visits["visit"].tolist() == ["V1", "V2", "V2"]
 
 
 def test_a_folder_that_all_patients_have_names_nobody_and_no_file(tmp_path, write):
@@ -907,3 +920,93 @@ def test_people_of_one_name_are_told_apart_within_one_visit():
     table["file"] = ["/a.png", "/b.png"]
     visits = palsy.read_visits(table, columns=paste(palsy.read_visits, table))
     assert visits["patient"].tolist() == ["Piet", "Els"]
+
+
+def test_a_frame_for_each_video_is_asked_for_whatever_its_header(study, load, tmp_path, write):
+    path = write(tmp_path / "list.csv", f"video,Bild\n{study}/a.mp4,3\n{study}/b.mp4,10")
+    X = io.read_frames(path, columns=paste(io.read_frames, path), first_frame=0)
+    assert X["frame"].tolist() == [3, 10]
+    assert paste(load, "video,Bild,neutral\na,3,yes") == {"Bild": "frame"}
+    assert len(io.read_frames(write(path, "image,Bild\na.png,3\nb.png,10"))) == 2
+
+
+@pytest.mark.parametrize("sides", [("links", "rechts"), ("G", "D"), ("左", "右"), (2, 1)])
+def test_a_side_in_any_language_is_asked_about(sides):
+    table = pd.DataFrame({"patient": ["P1", "P2"], "task": "rest", "file": ["/a.png", "/b.png"]})
+    table = table.assign(Sex=["m", "f"], Note=["tired", "ok"], Cause=["Bell's palsy", "a tumour"])
+    assert len(palsy.read_visits(table)) == 2
+    columns = paste(palsy.read_visits, table := table.assign(Seite=sides))
+    values = dict(zip(sides, ["left", "right"], strict=True))
+    visits = palsy.read_visits(table, columns=columns, values=values)
+    assert visits["side"].tolist() == ["left", "right"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "AU,a.png,b.png\n4,0,2\n12,C,",
+        "Study 1\n,a,b\nAU4,0,B\n\nAU12 smile,C,",
+        "Merkmal;a;b\nsubject;P1;P2\nAU4;0;2\nAU12;3;",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:AUs of .* have empty cells")
+def test_pictures_across_the_columns_are_turned(tmp_path, write, text):
+    for name in "ab":
+        write(tmp_path / f"{name}.png")
+    with pytest.raises(InputError, match=re.escape("columns={'{image}': 'row'}")):
+        load_study(tmp_path, path := write(tmp_path / "c.csv", text))
+    y = load_study(tmp_path, path, columns={"{image}": "row"})[1]
+    np.testing.assert_array_equal(y[["AU04", "AU12"]], [[0, 3], [2, np.nan]])
+
+
+@pytest.mark.filterwarnings("ignore:AUs of .* have empty cells")
+def test_frames_across_the_columns_are_turned(load):
+    text, columns = "video,AU,0,1\na,4,0,2\n,12,3,0\nb,12,0,4", {"{frame}": "row"}
+    with pytest.raises(InputError, match=re.escape(str(columns))):
+        load(text, fill_down=True)
+    y = load(text, columns=columns, fill_down=True)[1].fillna(-1)
+    assert y.loc[[0, 1, 100, 101]].to_numpy().tolist() == [[0, 3], [2, 0], [-1, 0], [-1, 4]]
+    assert active(load("Frame,F0,F1\nAU12,0,3", columns={"F{frame}": "row"})[1]) == [1, 1]
+    with pytest.raises(FileError, match="row 3 gives '0' a second 'AU12'"):
+        load("AU,0,1\n12,0,3\n12,1,3", columns=columns)
+    with pytest.raises(FileError, match="row 2, column '1': 'AU12' is '7'"):
+        load("AU,0,1\n12,0,7", columns=columns)
+
+
+def test_a_column_for_each_trial_is_stacked_or_turned(trials):
+    expected = [["P1", "hot", 0.5, 1.5], ["P1", "stim", 2, 3], ["P2", "stim", 1, 2.5]]
+    text = "subject,hot_start,hot_end,stim_start,stim_end\nP1,0.5,1.5,2,3\nP2,,,1,2.5"
+    stacked = trials(text, columns={"{condition}_start": "onset", "{condition}_end": "offset"})
+    text = "Trial,1,2,3\nsubject,P1,P1,P2\ncondition,hot,stim,stim\nonset,0.5,2,1\nend,1.5,3,2.5"
+    for table in stacked, trials(text, columns={"{trial}": "row"}):
+        assert table[["subject", "condition", "onset", "offset"]].to_numpy().tolist() == expected
+
+
+@pytest.mark.parametrize("header", ["onset,offset,onset2,offset2", "onset,offset,Start 2,End 2"])
+def test_a_rows_second_trial_is_not_dropped(trials, header):
+    with pytest.raises(FileError, match="may be the onset"):
+        trials(f"{header}\n0.5,1.5,2,3")
+
+
+def test_a_column_for_each_coder_is_stacked(load):
+    text, columns = "frame,AU12_ann,AU12_ben\n0,0,2\n1,3,0", {"AU12_{coder}": "AU12"}
+    assert [active(load(text, columns=columns, coder=c)[1])[0] for c in ("ann", "ben")] == [1, 0]
+
+
+def test_a_name_in_two_columns_is_joined(study, trials, tmp_path, write):
+    for name in "S01_a", "S01_b":
+        shutil.copy(study / "a.mp4", tmp_path / f"{name}.mp4")
+    path = write(tmp_path / "c.csv", "subject,session,frame,AU12\nS01,a,0,2\n,b,0,3")
+    with pytest.raises(InputError, match=re.escape("{'{subject}_{session}': 'image'}")):
+        load_study(tmp_path, path, fill_down=True)
+    X, y = load_study(tmp_path, path, columns={"{subject}_{session}": "image"}, fill_down=True)
+    assert (y["AU12"].dropna().to_dict(), set(X["subject"])) == ({0: 2, 100: 3}, {"S01"})
+    text = "VP,Tag,onset,offset\n1,b,0.5,1"
+    assert trials(text, columns={"S{VP:2}_{Tag}": "image"})["image"].item() == "S01_b"
+    with pytest.raises(FileError, match="no column 'Day'"):
+        trials(text, columns={"{VP}_{Day}": "image"})
+
+
+def test_scores_in_two_columns_are_joined(load):
+    y = load("frame,Upper,Lower\n0,4B,12C\n1,,12A", columns={"{Upper}+{Lower}": "facs"})[1]
+    assert y[:2].to_numpy().tolist() == [[2, 3], [0, 1]]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ...exceptions import FileError, InputError
 from .._cells import Values
-from .._doubts import check_naming
+from .._doubts import check_naming, check_whole_videos
 from .._headers import Columns, advise
 from .._reading import asking_at_once, tell
 from .._recordings import Finder, find_beside
@@ -121,6 +121,8 @@ def read_coded(path: StrPath, find: Finder, options: Options, tiers: Tiers | Non
             check_naming(sheet, find)
             _sheets.check_score_columns(sheet)
             if sheet.kind != "log" and not _sheets.is_events(sheet):
+                if "neutral" in sheet.headers:  # other facts may well hold for a whole video
+                    check_whole_videos(sheet, find)
                 _sheets.check_frame_columns(sheet)
                 return to_records(path, sheet.table, find)
             is_log = sheet.kind == "log"

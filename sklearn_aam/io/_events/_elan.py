@@ -22,7 +22,7 @@ from ...frames import CLIP_COLUMNS, check_frames, get_numbers, is_video, reject_
 from ...limits import MAX_ANNOTATION_BYTES
 from ...targets import au_name, au_number
 from .._cells import TIMECODE, parse_clock, to_text
-from .._headers import advise, count_known, names_levels, squash
+from .._headers import FIELD, WIDE, advise, count_known, names_levels, squash
 from .._recordings import Finder
 from ..files import StrPath, read_bytes, read_text, report, write_text
 from ..sheets import Options, split_line
@@ -97,7 +97,8 @@ def _choose_video(videos: dict[str | None, Any], find: Finder, default: Any) -> 
 
 def is_elan_text(path: StrPath, options: Options) -> bool:
     """Tell ELAN's text, which has its own header or none, from a sheet."""
-    if Path(path).suffix.lower() not in (".txt", ".tsv", ".csv", ".tab") or not options.has_header:
+    is_sheet = not options.has_header or any(map(FIELD.search, options.columns or ()))
+    if is_sheet or Path(path).suffix.lower() not in (".txt", ".tsv", ".csv", ".tab"):
         return False
     head = read_text(path, MAX_ANNOTATION_BYTES)[:_HEAD_LENGTH]
     if re.match(r"#\d\s*\n\S+ \(", head):
@@ -150,7 +151,8 @@ def read_elan_text(path: StrPath, find: Finder, options: Options) -> Iterator[An
         if not (own := header or _guess_header([cells], options.time_unit)):  # joined exports
             raise InputError(
                 f"line {number} needs a begin time, an end time and then an annotation, as from "
-                f"ELAN. Any other sheet without a header needs {advise('#1', 'au')} and so on"
+                f"ELAN. Any other sheet without a header needs {advise('#1', 'au')} and so on. "
+                f"{WIDE['codes']}"
             )
         onset, offset, texts = _read_line(number, own, cells)
         span, named = (onset + origin, offset + origin), {squash(n): text for n, text in texts}

@@ -96,7 +96,9 @@ def check_score_columns(sheet: Sheet) -> None:
         texts = set(sheet.table[name].dropna().map(to_text)) - {"0"}
         is_telling = _ABOUT_AUS.search(name) or any("+" in text for text in texts)
         if texts and is_telling and all(map(is_score, texts)):
-            advice = f"Join each row's actions in one cell with '+', or pass {advise(name, OTHER)}"
+            role = "facs" if "facs" in sheet.headers else "au"
+            join = advise(f"{{{sheet.headers[role]}}}+{{{name}}}", role)
+            advice = f"Pass {join} to add them, or else {advise(name, OTHER)}"
             ask(FileError(sheet.path, f"the column {name!r} holds actions too. {advice}."))
 
 

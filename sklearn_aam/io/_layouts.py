@@ -1,0 +1,63 @@
+"""Wide sheets, and names in several columns: the keys of `columns` that have braces."""
+
+import re
+
+import pandas as pd
+
+from ..exceptions import InputError
+from ._headers import FIELD, OTHER, ROW, Columns, interpret, names_levels
+
+
+def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFrame, Columns]:
+    """Return a sheet's text with a row for each item, and the roles of its new columns.
+
+    A key with headers in its braces joins those columns. One with roles stands for all the columns
+    whose headers fit it: they are stacked or, if their role is "row", turned.
+    """
+    fields = {key: [n for n, _ in FIELD.findall(key)] for key in columns if key not in cells}
+    joins = [k for k in fields if columns[k] != ROW and any(name in cells for name in fields[k])]
+    aus = [name for name in cells if interpret(columns.get(name) or name, kind)[0] == "au"]
+    label = [*aus, *cells][0] if ROW in columns.values() else ""  # it holds the new headers
+    wide = {}
+    for key in sorted((key for key in fields if fields[key] and key not in joins), key=len):
+        texts = FIELD.split(key)[::3]
+        for name in cells.columns.difference([*columns, label], sort=False):
+            match = re.fullmatch("(.+?)".join(map(re.escape, texts)), name, re.IGNORECASE)
+            is_free = names_levels(name) or not interpret(name, kind)[0]
+            if match and (is_free or any(map(str.isalpha, "".join(texts)))):
+                wide[name] = key, dict(zip(fields[key], match.groups(), strict=True))
+    if wide:
+        cells = _stack(cells.replace({label: {r"^(\d+)$": r"AU\1"}}, regex=True), wide, label)
+        stacked = [key for key, role in columns.items() if key in cells and key in fields]
+        if stacked and not any(names_levels(columns[key] or "") for key in stacked):
+            cells = cells[(cells[stacked] != "").any(axis=1)]  # a task that somebody left out
+        columns = {n: role for n, role in columns.items() if role != ROW and n != label}
+        columns |= {name: name for key, _ in wide.values() for name in fields[key]}
+    for key in joins:
+        if absent := set(fields[key]) - set(cells):
+            raise InputError(f"it has no column {absent.pop()!r}, which {key!r} names")
+        cells[key] = [_join(key, row) for row in cells[fields[key]].to_dict("records")]
+        parts = [name for name in fields[key] if interpret(name, kind)[0] in ("", columns[key])]
+        columns = {**dict.fromkeys(parts, OTHER), **columns}
+    return cells, columns
+
+
+def _stack(cells: pd.DataFrame, wide: dict[str, tuple[str, dict]], label: str) -> pd.DataFrame:
+    """Move the cells of the `wide` columns, each with its key and its header's parts, to rows."""
+    rows: dict[tuple, dict] = {}
+    places = {}
+    for number, row in cells[(cells != "").any(axis=1)].to_dict("index").items():
+        kept = {name: cell for name, cell in row.items() if name not in wide and name != label}
+        for name, (key, parts) in wide.items():
+            item, header = (*kept.values(), *parts.values(), label or number), row.get(label, key)
+            if header in (own := rows.setdefault(item, kept | parts)):
+                raise InputError(f"row {number} gives {name!r} a second {header!r}")
+            own[header] = row[name]
+            places.setdefault(item, f"{number}, column {name!r}")
+    return pd.DataFrame(list(rows.values()), list(places.values())).fillna("")
+
+
+def _join(key: str, row: dict[str, str]) -> str:
+    """Fill in a key's braces. An empty part makes an empty name, but a score can do without it."""
+    text = FIELD.sub(lambda field: row[field[1]].zfill(int(field[2] or 0)), key)
+    return text if all(row.values()) else "+".join(filter(None, text.split("+"))) * ("+" in key)

@@ -2,14 +2,19 @@
 
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_regressor
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from ..exceptions import InputError
-from ..metrics import Scorer, get_scorer
+from ..metrics import Predictions, Scorer, get_predictions, get_scorer
+from ..targets import check_targets
+from ._folds import Data, ask_folds, get_tested, make_splits, take
+from ._out_of_fold import pool_folds
 
 
 def _chosen_has(method: str) -> Callable[[Any], bool]:
@@ -24,6 +29,8 @@ class Chooser(MetaEstimatorMixin, BaseEstimator):
 
     estimator: Any
     scoring: Any
+    cv: Any
+    n_jobs: int | None
     _ask: Callable[[str, Any], Any]  # calls a method of what was chosen
 
     def __sklearn_tags__(self) -> Tags:
@@ -46,6 +53,14 @@ class Chooser(MetaEstimatorMixin, BaseEstimator):
     def score(self, X: Any, y: Any) -> float:
         """Return the metric that `scoring` names; see `metrics.get_scorer`."""
         return self._get_scorer()(self, X, y)
+
+    def _cross_validate(self, candidates: list[Any], data: Data) -> tuple[Any, list[Predictions]]:
+        """Return the labels of the tested rows, and each candidate's predictions there."""
+        splits, aus = make_splits(self.cv, data), check_targets(data.y).names
+        ask = partial(get_predictions, kinds=[self._get_scorer().kind], aus=aus)
+        answers = ask_folds(candidates, data, splits, ask, self.n_jobs)
+        labels = take(data.y, np.sort(get_tested(splits)))
+        return labels, [pool_folds(folds, splits) for folds in answers]
 
     def _get_scorer(self) -> Scorer:
         scoring = self.scoring or ("icc" if is_regressor(self.estimator) else "roc_auc")

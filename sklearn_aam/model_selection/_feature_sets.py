@@ -15,8 +15,7 @@ from ..exceptions import InputError
 from ..metrics import Predictions, get_predictions
 from ..targets import check_targets
 from ._base import Chooser
-from ._folds import check_data, fit_in_place, make_splits
-from ._out_of_fold import pool_predictions
+from ._folds import check_data, fit_in_place
 
 
 class FeatureSetPerAU(Chooser):
@@ -31,13 +30,8 @@ class FeatureSetPerAU(Chooser):
         The feature steps to choose among, such as shape and appearance.
     estimator : estimator
         A predictor of many AUs at once.
-    scoring : str, optional
-        A metric of AUs from `metrics.get_scorer_names()`. By default "icc" for a regressor, and
-        "roc_auc" for anything else.
-    cv : int, splitter or list of (train, test), optional
-        An int is that many folds by subject; the default is five.
-    n_jobs : int, optional
-        The number of folds to fit at once, through joblib.
+    scoring, cv, n_jobs
+        As in `PooledSearchCV`.
 
     Attributes
     ----------
@@ -97,9 +91,8 @@ class FeatureSetPerAU(Chooser):
             make_pipeline(_SeparateParts(self.features), _Join(parts), self.estimator)
             for parts in sets.values()
         ]
-        splits = make_splits(self.cv, data)
-        tested, pooled = pool_predictions(candidates, data, splits, self.n_jobs, [scorer.kind])
-        scores = np.array([by_au for by_au, _ in scorer.compare(tested.y, pooled)])
+        labels, pooled = self._cross_validate(candidates, data)
+        scores = np.array([by_au for by_au, _ in scorer.compare(labels, pooled)])
         best = np.nan_to_num(scores, nan=-np.inf).argmax(axis=0)
         best[np.isnan(scores).all(axis=0)] = -1
 

@@ -3,9 +3,9 @@
 A candidate is a chain: the list of a pipeline's steps. Work is shared only where the result is the
 same as that of fitting each candidate on each fold alone.
 
-A predictor can share more. With `fit_folds` it fits all folds at once, and with `fit_path` all the
-values of the parameter that its `_path_parameter` names. A first step whose `_learns_from(X)` is
-false runs once for all folds, as a frozen one does.
+A predictor can share more: with `fit_path` it fits all folds at once, for all the values of the
+parameter that its `_path_parameter` names. A first step whose `_learns_from(X)` is false runs once
+for all folds, as a frozen one does.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -147,7 +147,7 @@ def _fit_predictors(
     models = {number: steps[0] for number, steps in chains.items()}
     for numbers in _group_equal({n: _without_path_parameter(m) for n, m in models.items()}):
         model = models[numbers[0]]
-        if len(numbers) > 1 and _offers(model, "_path_parameter"):
+        if (trains or len(numbers) > 1) and _offers(model, "_path_parameter"):
             rows = trains or [np.arange(len(data.y))]
             values = [getattr(models[number], model._path_parameter) for number in numbers]
             path = model.fit_path(data.X, data.y, rows, values, **_offer_groups(model, data))
@@ -166,8 +166,6 @@ def _without_path_parameter(model: Any) -> Any:
 def _fit_folds(model: Any, data: Data, trains: list[np.ndarray] | None) -> Iterator[Any]:
     if trains is None:
         yield fit_in_place(clone(model), data)
-    elif _offers(model, "fit_folds"):
-        yield from model.fit_folds(data.X, data.y, trains, **_offer_groups(model, data))
     else:
         yield from (fit_in_place(clone(model), data.take(train)) for train in trains)
 

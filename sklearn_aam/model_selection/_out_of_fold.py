@@ -1,6 +1,6 @@
 """Predict each row with a model that has not seen it, and score that."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from .._steps import is_detector, split_model
 from ..exceptions import InputError
 from ..metrics import Predictions, Report, get_predictions, make_report
 from ..targets import check_targets
-from ._folds import Data, Split, ask_folds, check_data, get_tested, make_splits
+from ._folds import Split, ask_folds, check_data, get_tested, make_splits, take
 
 
 def predict_out_of_fold(
@@ -115,18 +115,19 @@ def evaluate(
     if data.subjects is None:
         raise InputError("A report needs subjects: give X a 'subject' column, or pass groups=.")
     splits = make_splits(cv, data)
-    tested, order = _sort_tested(data, splits)
+    rows = np.sort(get_tested(splits))
+    labels, subjects = take(data.y, rows), data.subjects[rows]
     ask = partial(_ask_with_starter, aus=check_targets(data.y).names)
     (answers,) = ask_folds([estimator], data, splits, ask, n_jobs)
     own, starters = zip(*answers, strict=True)
     options.setdefault("is_detector", is_detector(clone(estimator)))
     if "sample_weight" in getattr(X, "columns", ()):
-        options["sample_weight"] = X["sample_weight"].iloc[np.sort(get_tested(splits))]
-    report = make_report(tested.y, _pool(own, order), tested.subjects, **options)
+        options["sample_weight"] = X["sample_weight"].iloc[rows]
+    report = make_report(labels, pool_folds(own, splits), subjects, **options)
     if None in starters:
         return report
     options |= {"metrics": list(report.summary.index), "n_resamples": 0}
-    starter = make_report(tested.y, _pool(starters, order), tested.subjects, **options)
+    starter = make_report(labels, pool_folds(starters, splits), subjects, **options)
     return replace(
         report,
         starter=starter.predictions,
@@ -136,28 +137,9 @@ def evaluate(
     )
 
 
-def pool_predictions(
-    candidates: Sequence[Any],
-    data: Data,
-    splits: Sequence[Split],
-    n_jobs: int | None,
-    kinds: Collection[str] = ("level", "score", "probability"),
-) -> tuple[Data, list[Predictions]]:
-    """Return the labels and subjects of the tested rows, and each candidate's predictions there."""
-    tested, order = _sort_tested(data, splits)
-    ask = partial(get_predictions, kinds=kinds, aus=check_targets(data.y).names)
-    answers = ask_folds(candidates, data, splits, ask, n_jobs)
-    return tested, [_pool(folds, order) for folds in answers]
-
-
-def _sort_tested(data: Data, splits: Sequence[Split]) -> tuple[Data, np.ndarray]:
-    """Return the tested rows' labels and subjects, and what puts the folds' rows in that order."""
-    tested = get_tested(splits)
-    order = np.argsort(tested)
-    return data._replace(X=None).take(tested[order]), order
-
-
-def _pool(folds: Sequence[Predictions], order: np.ndarray) -> Predictions:
+def pool_folds(folds: Sequence[Predictions], splits: Sequence[Split]) -> Predictions:
+    """Put the folds' predictions into the order of the rows."""
+    order = np.argsort(get_tested(splits))
     return Predictions._make(
         None if any(part is None for part in parts) else np.concatenate(parts)[order]
         for parts in zip(*folds, strict=True)

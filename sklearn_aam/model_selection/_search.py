@@ -11,8 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..exceptions import InputError
 from ..metrics import scored_share
 from ._base import Chooser
-from ._folds import check_data, fit_in_place, make_splits
-from ._out_of_fold import pool_predictions
+from ._folds import check_data, fit_in_place
 
 
 class PooledSearchCV(Chooser):
@@ -80,16 +79,15 @@ class PooledSearchCV(Chooser):
         scorer, data = self._get_scorer(), check_data(X, y, groups)
         grid = list(ParameterGrid(self.param_grid))
         candidates = [clone(self.estimator).set_params(**clone(one, safe=False)) for one in grid]
-        splits = make_splits(self.cv, data)
-        tested, pooled = pool_predictions(candidates, data, splits, self.n_jobs, [scorer.kind])
-        scores = pd.Series([overall for _, overall in scorer.compare(tested.y, pooled)])
+        labels, pooled = self._cross_validate(candidates, data)
+        scores = pd.Series([overall for _, overall in scorer.compare(labels, pooled)])
         if scores.isna().all():
             raise InputError(
                 f"{scorer.name!r} is undefined for every candidate: no AU's label varies among "
                 "the frames that have a prediction."
             )
         estimates = (np.atleast_3d(getattr(one, scorer.kind))[:, :, 0] for one in pooled)
-        shares = [scored_share(tested.y, estimate) for estimate in estimates]
+        shares = [scored_share(labels, estimate) for estimate in estimates]
         ranks = scores.rank(method="min", ascending=False, na_option="bottom")
         self.cv_results_ = {
             "params": grid,

@@ -20,7 +20,7 @@ from ..fitting import AAMFitter
 from ..frames import CLIP_COLUMNS, is_video, number_subjects
 from ..io import read_frames
 from ..io._names import Names, list_owners, split_name
-from ..io.files import count, list_some, natural_key
+from ..io.files import count, digest, list_some, natural_key
 from ._common import (
     SHEET_OPTIONS,
     STARTER,
@@ -30,7 +30,7 @@ from ._common import (
     open_model,
     say,
 )
-from ._folder import Record, check_unused, digest, open_folder, record_run, stamp
+from ._folder import Record, check_unused, open_folder, record_run, stamp
 from ._inputs import is_sheet, is_still, list_inputs, split_arguments
 from ._job import Job
 from ._overview import write_overview

@@ -4,6 +4,8 @@ import os
 import re
 import sys
 from argparse import Namespace
+from collections.abc import Callable
+from inspect import signature
 from pathlib import Path
 from tempfile import TemporaryFile
 from threading import RLock
@@ -30,18 +32,21 @@ def say(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 
 
+def get_options(reader: Callable, args: Namespace) -> dict[str, Any]:
+    """Return the command's options that are named like parameters of a reader."""
+    return {name: getattr(args, name) for name in signature(reader).parameters if name in args}
+
+
 def load_trials(path: Path, args: Namespace) -> pd.DataFrame:
     """Read a sheet of trials as the options say."""
-    options = (*SHEET_OPTIONS, "time_unit", "frame_rate", "clock_offset")
-    return read_trials(path, duration=args.trial_duration, **{o: getattr(args, o) for o in options})
+    return read_trials(path, duration=args.trial_duration, **get_options(read_trials, args))
 
 
 def load_visits(path: Path, args: Namespace) -> pd.DataFrame:
     """Read a clinic's folder or sheet as the options say."""
     from ..palsy import read_visits
 
-    options = ("sheet", "columns", "values", "fill_down", "pattern", "tasks")
-    return read_visits(path, **{o: getattr(args, o) for o in options})
+    return read_visits(path, **get_options(read_visits, args))
 
 
 def open_model(name: str, baseline: str | None = None) -> Any:
@@ -71,8 +76,10 @@ def check_neutral(model: Any, args: Namespace) -> bool:
     return is_given
 
 
-def check_output(path: Path, *, overwrite: bool) -> None:
-    """Refuse an output that is taken or cannot be written, before the work starts."""
+def check_output(path: Path, *suffixes: str, overwrite: bool) -> None:
+    """Refuse an output that is misnamed, taken or cannot be written, before the work starts."""
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise FileError(path, f"its name must end in {' or '.join(suffixes)}.")
     if path.is_dir():
         raise FileError(path, "is a folder; give the name of a file.")
     if path.exists() and not overwrite:

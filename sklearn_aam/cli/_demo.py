@@ -8,7 +8,7 @@ from matplotlib.cbook import get_sample_data
 
 from .. import facs, plotting
 from .._predictions import column_name
-from ..exceptions import FileError, InputError
+from ..exceptions import InputError
 from ..io import read_frames
 from ..pipelines import predict_frames
 from ._common import STARTER, check_output, open_model, say
@@ -19,9 +19,7 @@ _GRADES = ("absent", "A, a trace", "B, slight", "C, marked", "D, severe", "E, ma
 def demo(args: Namespace) -> int:
     """Print a real face's AUs, and write a picture."""
     path = args.output or Path("sklearn-aam-demo.png")
-    check_output(path, overwrite=args.overwrite or args.output is None)
-    if path.suffix.lower() not in (".png", ".pdf", ".jpg"):
-        raise FileError(path, "the picture's name must end in .png, .pdf or .jpg.")
+    check_output(path, ".png", ".pdf", ".jpg", overwrite=args.overwrite or args.output is None)
     say("Rating Matplotlib's photograph of Grace Hopper. The first use also compiles some code.")
     X = read_frames(get_sample_data("grace_hopper.jpg", asfileobj=False))
     results = predict_frames(open_model(STARTER), X)

@@ -7,7 +7,7 @@ import shlex
 import shutil
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.metadata import version
@@ -19,7 +19,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..exceptions import FileError
-from ..io.files import HIDDEN, list_some
+from ..io.files import HIDDEN, digest, list_some
 from ._common import STARTER, say
 
 TABLES, OVERLAYS, KEPT, STATE = "frames", "overlays", "kept", ".sklearn-aam"
@@ -54,13 +54,6 @@ def stamp(paths: Iterable[str]) -> dict[str, list[int] | None]:
     """Return what tells whether files have changed: their sizes and modification times."""
     found = {path: Path(path).stat() if Path(path).exists() else None for path in paths}
     return {path: s and [s.st_size, s.st_mtime_ns] for path, s in found.items()}
-
-
-def digest(path: Path) -> str | None:
-    """Return the SHA-256 of a file, or None if it cannot be read."""
-    with suppress(OSError), path.open("rb", buffering=0) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-    return None
 
 
 def record_run(folder: Path, args: Namespace, model: str | None) -> None:

@@ -10,12 +10,10 @@ from ._common import check_output, load_visits, say
 
 def palsy(args: Namespace) -> int:
     """Write the report; the status is 1 if some file could not be measured."""
-    if args.output.suffix.lower() not in (".html", ".htm"):
-        raise FileError(args.output, "the report's name must end in .html.")
-    if args.table and args.table.suffix.lower() != ".csv":
-        raise FileError(args.table, "the table's name must end in .csv.")
+    check_output(args.output, ".html", ".htm", overwrite=args.overwrite)
+    if args.table:
+        check_output(args.table, ".csv", overwrite=args.overwrite)
     for path in filter(None, [args.output, args.table]):
-        check_output(path, overwrite=args.overwrite)
         if path.exists() and args.visits.exists() and path.samefile(args.visits):
             raise FileError(path, "is the sheet of visits; choose another name.")
     assessment = assess_visits(

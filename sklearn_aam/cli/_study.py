@@ -28,6 +28,7 @@ from ._common import (
     STARTER,
     check_neutral,
     check_output,
+    get_options,
     list_baselines,
     mark_neutral,
     open_model,
@@ -35,11 +36,6 @@ from ._common import (
 )
 from ._folder import Record, open_folder, record_run
 
-_STUDY = (
-    *("folder", "codes", "landmarks", "subject", "sequences"),
-    *("first_frame", "pts_origin", "time_unit", "labels", "aus", "sheet", "unmatched"),
-    *("coder", "blanks", "frame_rate", "tiers", "columns", "values", "fill_down", "coded"),
-)
 _TABLES = ("summary", "per_au", "per_subject", "details", "verdicts", "agreement")
 _CONTEXT = 2.0  # seconds around a picked frame, beyond which no frame changes its results
 _PICTURE = "scores.pdf"  # a .png within the study would be read as one of its photographs
@@ -107,12 +103,8 @@ def evaluate(args: Namespace) -> int:
 
 def load_coded_study(args: Namespace) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return `X, y` as the options say."""
-    X, y = load_study(**_list_options(args))
+    X, y = load_study(**get_options(load_study, args))
     return mark_neutral(X, args), y
-
-
-def _list_options(args: Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name) for name in _STUDY}
 
 
 def _keep_picked(X: pd.DataFrame, y: pd.DataFrame, model: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -193,7 +185,7 @@ def _write(report: Report, tables: dict[str, Any], folder: Path) -> None:
 def _load_coders(args: Namespace, y: pd.DataFrame) -> dict[str, Any]:
     """Return each coder's own labels, in the rows and columns of `y`."""
     labels = "intensity" if (y > 1).any(axis=None) else "presence"
-    options: dict[str, Any] = _list_options(args) | {"aus": list(y), "labels": labels}
+    options: dict[str, Any] = get_options(load_study, args) | {"aus": list(y), "labels": labels}
     with show_reading(StringIO()), warnings.catch_warnings(action="ignore"):  # all has been said
         names = list_coders(**options) if args.coder else []
         del options["coder"]

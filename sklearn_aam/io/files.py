@@ -1,12 +1,13 @@
 """What readers and writers share: limits, listings, errors that name the file, safe writes."""
 
+import hashlib
 import io
 import os
 import re
 import uuid
 import warnings
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from math import inf
 from pathlib import Path, PureWindowsPath
@@ -69,6 +70,13 @@ def read_text(path: StrPath, limit: int) -> str:
     if not matches:
         raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
     return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
+
+
+def digest(path: Path) -> str | None:
+    """Return the SHA-256 of a file, or None if it cannot be read."""
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+    return None
 
 
 def list_some(items: Collection[object], most: int = 3) -> str:

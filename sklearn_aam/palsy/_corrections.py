@@ -25,7 +25,7 @@ from ..io import read_landmarks
 from ..io._annotations import is_annotations
 from ..io._recordings import read_size
 from ..io._records import read_records
-from ..io.files import SHAPE_SUFFIXES, StrPath, read_text, reading, report
+from ..io.files import SHAPE_SUFFIXES, StrPath, digest, read_text, reading, report
 from ..limits import MAX_ANNOTATION_BYTES
 from ..schemes import check_scheme, convert_landmarks
 from ._places import estimate_yaw, get_irises
@@ -37,10 +37,7 @@ def identify(image: Any) -> str:
     """Return a digest of a picture, which finds it under any name and tells no one who it is."""
     if isinstance(image, np.ndarray):
         return hashlib.sha256(image.tobytes()).hexdigest()
-    if not Path(str(image)).is_file():
-        return ""
-    with Path(image).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return (digest(Path(image)) or "") if Path(str(image)).is_file() else ""
 
 
 def correct_tracks(

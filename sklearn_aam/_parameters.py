@@ -1,6 +1,8 @@
 """Parameter checks that scikit-learn's public `check_scalar` does not cover."""
 
 from collections.abc import Collection
+from math import inf
+from numbers import Integral, Real
 
 from .exceptions import InputError
 
@@ -9,3 +11,16 @@ def check_option(value: object, name: str, options: Collection[object]) -> None:
     """Raise unless the parameter `name` is one of `options`."""
     if not isinstance(value, str | None) or value not in options:
         raise InputError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
+
+
+def check_number(value: object, name: str, *, allow_zero: bool = False) -> None:
+    """Raise unless the parameter `name` is a finite positive number; `check_scalar` passes NaN."""
+    if not isinstance(value, Real) or not 0 <= float(value) < inf or not (value or allow_zero):
+        bound = "of 0 or more" if allow_zero else "above 0"
+        raise InputError(f"{name} must be a number {bound}; got {value!r}.")
+
+
+def check_count(value: object, name: str, *, least: int = 1) -> None:
+    """Raise unless the parameter `name` is a whole number from `least`."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of {least} or more; got {value!r}.")

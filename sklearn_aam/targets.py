@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,12 @@ def au_number(name: object) -> int | None:
     """Return 4 for `AU04`, `AU4` or `au 04`, and None for any other kind of name."""
     match = _AU_NAME.fullmatch(str(name).strip())
     return int(match[1]) if match else None
+
+
+def standardize_au(name: Any) -> Any:
+    """Return `AU04` for 4, `au4` or `AU04`, and any other name as it is."""
+    number = int(name) if isinstance(name, Integral) else au_number(name)
+    return name if number is None else au_name(number)
 
 
 class Targets(NamedTuple):

@@ -110,6 +110,14 @@ def test_events_use_real_time_and_mark_what_cut_them():
     assert len(facs.find_events(results, min_duration=0.31)) == 5
 
 
+def test_nan_is_refused_as_an_option_rather_than_giving_no_events():
+    X = pd.DataFrame({"sequence": "a", "frame": range(3), "timestamp": [0, 0.04, 0.08], "AU12": 2})
+    with pytest.raises(InputError, match="min_level must be a number above 0"):
+        facs.find_events(X, min_level=np.nan)
+    with pytest.raises(InputError, match="seconds must be a number above 0"):
+        facs.smooth(X["AU12"], X, np.nan)
+
+
 def test_apex_is_the_plateaus_middle_unless_the_expected_level_decides():
     results = clip(np.arange(5) / 10, AU12=[1, 3, 3, 3, 1])
     assert facs.find_events(results)["apex_frame"].tolist() == [2]

@@ -14,9 +14,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import FeatureUnion, make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
-from sklearn.utils import check_scalar
 
-from .._parameters import check_option
+from .._parameters import check_count, check_option
 from ..exceptions import InputError
 from ..features import CanonicalAppearance, CombinedAAMParams, SimilarityNormalizedShape
 from ..fitting import AAMFitter
@@ -148,7 +147,7 @@ def run_intensity_paper(
     [('AAM', 'gpr'), ('SPTS+CAPP', 'gpr')]
     """
     check_option(parameters, "parameters", ("fitted", "ideal"))
-    check_scalar(max_samples, "max_samples", (int, np.integer), min_val=_N_TUNING_FOLDS)
+    check_count(max_samples, "max_samples", least=_N_TUNING_FOLDS)
     models = make_intensity_predictors()
     for name in (predictors := list(models) if predictors is None else predictors):
         check_option(name, "predictors", models)

@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 from itertools import combinations, permutations
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
-from sklearn.utils import check_scalar
 
+from .._parameters import check_number
 from ..exceptions import InputError
 from ..frames import CLIP_COLUMNS, check_frames, get_numbers, reject_rows
 from ..targets import au_name, au_number, get_frame_weights
@@ -121,7 +120,7 @@ def match_events(
     0  AU12     True          1.0           1.2
     1  AU12    False          7.0           NaN
     """
-    check_scalar(tolerance, "tolerance", Real, min_val=0)
+    check_number(tolerance, "tolerance", allow_zero=True)
     tables = [_check_events(events) for events in (first, second)]
     keys = [key for key in CLIP_COLUMNS if all(key in table for table in tables)]
     for table in tables:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._au_names import AU_NAMES as AU_NAMES
-from .._au_names import AU_REGIONS, PAIN_SCORES
+from .._au_names import AU_REGIONS, BINARY_AUS, PAIN_SCORES
 from .._predictions import column_name, parse_column
 from ..exceptions import InputError
 from ..frames import REGIONS, check_frames, get_flags, get_hidden, get_numbers, reject_rows
@@ -61,7 +61,7 @@ def get_presence(results: pd.DataFrame, name: str) -> np.ndarray:
 
 def get_top(name: str) -> int:
     """Return the highest value on the scale of an AU or of a pain score."""
-    return {"PSPI": 16, "PSPI_upper_face": 11}.get(name, 1 if au_number(name) in (43, 45) else 5)
+    return {"PSPI": 16, "PSPI_upper_face": 11}.get(name, 1 if au_number(name) in BINARY_AUS else 5)
 
 
 def describe_au(name: str) -> str:

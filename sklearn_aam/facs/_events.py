@@ -1,12 +1,11 @@
 """From a level per frame to a list of events."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_scalar
 
+from .._parameters import check_number
 from .._predictions import column_name
 from ..exceptions import InputError
 from ..frames import check_frames, get_numbers
@@ -56,8 +55,8 @@ def find_events(
     0  AU12    0.1   0.2     0.3   3.0  False
     1  AU12    0.4   0.4     0.5   2.0   True
     """
-    check_scalar(min_level, "min_level", Real, min_val=0, include_boundaries="neither")
-    check_scalar(min_duration, "min_duration", Real, min_val=0)
+    check_number(min_level, "min_level")
+    check_number(min_duration, "min_duration", allow_zero=True)
     aus = name_aus(check_frames(results, needs=["timestamp"] if min_duration else []).columns)
     if not aus:
         raise InputError("results has no column of levels, such as 'AU04'.")

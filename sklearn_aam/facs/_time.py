@@ -1,13 +1,12 @@
 """Real time within clips: where a track is unbroken, and smoothing along it."""
 
 import warnings
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_scalar
 
+from .._parameters import check_number
 from ..exceptions import InputError
 from ..frames import get_frame_numbers, get_times, reject_rows, split_sequences, with_faces
 from ._windows import Clock, average
@@ -95,7 +94,7 @@ def smooth(values: Any, X: pd.DataFrame, seconds: float = 0.1, *, causal: bool =
     >>> smooth([0, 3, 0, 9], X, 0.04).round(1)
     array([1. , 1.4, 1. , 9. ])
     """
-    check_scalar(seconds, "seconds", Real, min_val=0, include_boundaries="neither")
+    check_number(seconds, "seconds")
     timeline, array = Timeline.of(X), np.asarray(values, dtype=float)
     if len(array) != len(X):
         raise InputError(f"X has {len(X)} rows, but values has {len(array)}.")

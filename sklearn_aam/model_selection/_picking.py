@@ -1,13 +1,13 @@
 """Which frames are worth a coder's time."""
 
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 
+from .._parameters import check_count
 from .._predictions import column_name
 from ..exceptions import InputError
 from ..facs import Timeline, name_aus
@@ -54,7 +54,7 @@ def pick_frames(
     >>> int((picked.index < 10).sum()) > 3
     True
     """
-    check_scalar(n_frames, "n_frames", Integral, min_val=1)
+    check_count(n_frames, "n_frames")
     random, rows = check_random_state(random_state), Timeline.of(results).rows
     names = name_aus(results.columns) if aus is None else map(au_name, check_aus(aus))
     columns = [column_name(au, "probability") for au in names if au != "AU45"]

@@ -1,18 +1,17 @@
 """Splitters that keep each person on one side."""
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, GroupKFold, LeaveOneGroupOut
-from sklearn.utils import check_scalar
 
+from .._parameters import check_count
 from ..exceptions import InputError
 from ..frames import check_frames, number_subjects
 
 
-def get_subjects(X: Any, groups: Any = None) -> np.ndarray | None:
+def get_subjects(X: Any, groups: Any) -> np.ndarray | None:
     """Return `groups`, or else `X["subject"]`, or else None."""
     if groups is None:
         if "subject" not in getattr(X, "columns", ()):
@@ -96,7 +95,7 @@ class SubjectKFold(_SubjectSplitter):
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """Return the number of folds."""
-        check_scalar(self.n_splits, "n_splits", Integral, min_val=2)
+        check_count(self.n_splits, "n_splits", least=2)
         if X is None and groups is None:
             return self.n_splits
         return min(self.n_splits, int(self._number_subjects(X, groups).max()) + 1)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
+from .._parameters import check_number
 from .._predictions import column_name, parse_column
 from ..exceptions import InputError
 from ..facs import SIDES
@@ -273,7 +274,7 @@ def _get_scale(X: pd.DataFrame, eye_distance_mm: float | str | None) -> np.ndarr
         return scale
     if eye_distance_mm is None:
         return np.ones(len(X))
-    check_scalar(eye_distance_mm, "eye_distance_mm", Real, min_val=0, include_boundaries="neither")
+    check_number(eye_distance_mm, "eye_distance_mm")
     return np.full(len(X), float(eye_distance_mm))
 
 

@@ -1,7 +1,6 @@
 """What the pictures share: colours, new axes, and reading a table of results."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from matplotlib.axes import Axes
 
 from ..exceptions import InputError
 from ..facs import Timeline
-from ..targets import au_name, au_number
+from ..targets import standardize_au
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, SKY = "#0072b2", "#d55e00", "#009e73", "#56b4e9"
@@ -28,18 +27,12 @@ def get_axes(ax: Axes | None, width: float, height: float) -> Axes:
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
 
 
-def standardize(name: Any) -> Any:
-    """Return "AU04" for 4, "au4" or "AU04", and any other name as it is."""
-    number = int(name) if isinstance(name, Integral) else au_number(name)
-    return name if number is None else au_name(number)
-
-
 def choose(available: Sequence[Any], wanted: Any) -> list[Any]:
     """Return the names among `available` that are wanted, however an AU is spelt; None is all."""
     if wanted is None:
         return list(available)
-    known = {standardize(name): name for name in available}
-    keys = [standardize(name) for name in np.ravel(np.array(wanted, object))]
+    known = {standardize_au(name): name for name in available}
+    keys = [standardize_au(name) for name in np.ravel(np.array(wanted, object))]
     if missing := [key for key in keys if key not in known]:
         raise InputError(f"There is no {missing[0]!r}, only {', '.join(map(str, available))}.")
     return [known[key] for key in keys]

@@ -11,19 +11,8 @@ from .._predictions import column_name
 from ..exceptions import InputError
 from ..facs import find_hidden_aus, get_curve, get_top, list_curves
 from ..frames import check_frames, get_flags, get_numbers
-from ..targets import au_number
-from ._common import (
-    BLUE,
-    GREEN,
-    GREY,
-    LIGHT_GREY,
-    ORANGE,
-    PALETTE,
-    choose,
-    get_axes,
-    get_clip,
-    standardize,
-)
+from ..targets import au_number, standardize_au
+from ._common import BLUE, GREEN, GREY, LIGHT_GREY, ORANGE, PALETTE, choose, get_axes, get_clip
 
 _LANE = 0.85  # the share of its row that a full scale takes up
 # Dashes and hatching keep things apart when they are printed in grey.
@@ -124,7 +113,7 @@ def plot_time_course(
     for clip, style in zip(clips, styles.values(), strict=True):
         for lane, name in enumerate(names):
             scale = _LANE / get_top(name)
-            if (au := standardize(name)) in coded:
+            if (au := standardize_au(name)) in coded:
                 labels = lane + scale * clip.in_order(get_numbers(coded, [au])[:, 0])
                 ax.plot(clip.time, labels, c=GREY, lw=0.8, drawstyle="steps-mid", label="coded")
             for side, values in sides.get(name, {}).items():
@@ -165,7 +154,7 @@ def plot_left_right(results: pd.DataFrame, name: str | int, *, ax: Axes | None =
     >>> plot_left_right(results, 12).get_ylabel()
     "AU12, subject's left"
     """
-    label = standardize(name)
+    label = standardize_au(name)
     sides = _get_sides(check_frames(results), label)
     ax = get_axes(ax, 4, 4)
     ax.scatter(sides["right"], sides["left"], s=14, alpha=0.6, linewidths=0)
@@ -196,7 +185,7 @@ def _match_labels(y_true: pd.DataFrame | None, results: pd.DataFrame) -> pd.Data
     labels = pd.DataFrame(y_true)
     if not (labels.index.is_unique and results.index.isin(labels.index).all()):
         raise InputError("y_true must have one row for each index label of results.")
-    return labels.loc[results.index].rename(columns=standardize)
+    return labels.loc[results.index].rename(columns=standardize_au)
 
 
 def _draw_level(ax: Axes, clip: _Clip, name: str, lane: int, style: dict[str, Any]) -> None:

@@ -31,7 +31,7 @@ from ..features import (
 from ..frames import get_landmarks
 from ..landmarks._network_aligner import load_aligner
 from ..schemes import find_scheme
-from ..targets import au_name, au_number
+from ..targets import standardize_au
 from ._common import GREY, choose, get_axes
 
 _LONGEST_ARROW = 0.3  # in root-mean-square radii of the face, like all lengths here
@@ -199,7 +199,7 @@ def _measure_sensitivity(predictor: Any, output: int) -> tuple[np.ndarray, np.nd
     spots = spots[np.hypot(spots.real / 1.3, (spots.imag + 0.05) / 1.6) < 1]
     X, y = make_faces(_N_FACES, _N_FRAMES, random_state=0)
     # Each person is shown where the AU is strongest or, if it is not drawn, the whole face.
-    strength = y.get(au_name(au_number(predictor.output_names_[output]) or 0), y.sum(axis=1))
+    strength = y.get(standardize_au(predictor.output_names_[output]), y.sum(axis=1))
     chosen = X.loc[strength.groupby(X["subject"]).idxmax()]
     changes = []
     for picture, shape in zip(chosen["image"], get_landmarks(chosen), strict=True):

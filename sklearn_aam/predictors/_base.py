@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.utils import Tags, check_array, get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._parameters import check_number
 from ..exceptions import InputError
 from ..targets import Targets, au_number, check_targets
 
@@ -99,6 +99,7 @@ class Predictor(BaseEstimator):
 
     def _check_truth(self, X: Any, y: Any, *, allow_text: bool = False) -> Targets:
         """Return the labels to score against, in the columns of `fit`, less the `never_coded_`."""
+        check_is_fitted(self)
         if isinstance(y, pd.DataFrame) and set(y.columns) < set(self.output_names_):
             y = y.reindex(columns=self.output_names_)  # the others count as not coded
         if y is not None and pd.isna(np.asarray(y)).all() and len(y) == len(X):
@@ -117,19 +118,6 @@ def to_labels(scores: Iterable[np.ndarray], levels: np.ndarray) -> np.ndarray:
     if (codes >= 0).all():
         return levels[codes]
     return np.append(levels.astype(float if levels.dtype.kind in "biuf" else object), np.nan)[codes]
-
-
-def check_number(value: Any, name: str, *, allow_zero: bool = False) -> None:
-    """Raise unless the parameter `name` is a finite positive number."""
-    if not isinstance(value, Real) or not 0 <= float(value) < np.inf or not (value or allow_zero):
-        bound = "of 0 or more" if allow_zero else "above 0"
-        raise InputError(f"{name} must be a number {bound}; got {value!r}.")
-
-
-def check_count(value: Any, name: str) -> None:
-    """Raise unless the parameter `name` is a whole number from 1."""
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise InputError(f"{name} must be a whole number of 1 or more; got {value!r}.")
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from ..targets import encode_levels
 from ._base import Predictor, to_labels
 from ._default_scores import score_accuracy, score_distributions, score_variance
-from ._linalg import group_columns, take_rows
+from ._linalg import take_rows
 from ._ordinal.base import floored_log
 
 _NEVER = -1e6  # the score of a level that an AU never shows
@@ -86,16 +86,16 @@ class PerAU(MetaEstimatorMixin, Predictor):
             self.classes_ = self._per_output(np.tile(levels, (codes.shape[1], 1)))
             self.shown_ = np.zeros((codes.shape[1], len(levels)), dtype=bool)
         tasks = {}
-        for rows, columns in group_columns(usable):
-            for column in columns:
-                labels = targets.values[rows, column]
-                if is_classifier(self):
-                    shown, numbered = np.unique(codes[rows, column], return_inverse=True)
-                    self.shown_[column, shown] = True
-                    if len(shown) == 1:
-                        continue
-                    labels = self._inner_labels(column)[numbered]
-                tasks[column] = rows, labels
+        for column in np.flatnonzero(usable.any(axis=0)).tolist():
+            rows = np.flatnonzero(usable[:, column])
+            labels = targets.values[rows, column]
+            if is_classifier(self):
+                shown, numbered = np.unique(codes[rows, column], return_inverse=True)
+                self.shown_[column, shown] = True
+                if len(shown) == 1:
+                    continue
+                labels = self._inner_labels(column)[numbered]
+            tasks[column] = rows, labels
         table = X if isinstance(X, pd.DataFrame) else values
         fitted = Parallel(n_jobs=self.n_jobs)(
             delayed(clone(self.estimator).fit)(
@@ -138,14 +138,12 @@ class PerAU(MetaEstimatorMixin, Predictor):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Score a regressor like `GPIntensityRegressor`, and a classifier like `OrdinalCLM`."""
-        is_vector = is_classifier(self) and np.ndim(y) == 1
-        method = "predict_proba" if hasattr(self, "predict_proba") else "predict"
-        outputs = [self.predict(X).ravel()] if is_vector else list(self._call(method, X))
         truth = self._check_truth(X, y, allow_text=is_classifier(self))
-        if is_vector:
-            return score_accuracy(truth, outputs[0], sample_weight)
         if is_regressor(self):
-            return score_variance(truth.values, np.hstack(outputs), sample_weight)
+            return score_variance(truth.values, np.c_[self.predict(X)], sample_weight)
+        if np.ndim(y) == 1:
+            return score_accuracy(truth, self.predict(X).ravel(), sample_weight)
+        outputs = self._call("predict_proba" if hasattr(self, "predict_proba") else "predict", X)
         return score_distributions(truth, outputs, self._get_levels(), sample_weight)
 
     def _inner_labels(self, column: int) -> np.ndarray:

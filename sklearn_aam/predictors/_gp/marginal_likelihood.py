@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from ...exceptions import InputError
+from ...metrics._formulas import average_defined
 from .._design import Design
 from .._linalg import cholesky, group_columns, invert_factor, solve
 from .kernel import choose_rows, correlate, half_squared_distances
@@ -172,10 +173,8 @@ def check_length_scale(length_scale: Any, n_features: int) -> np.ndarray | None:
 
 def standardize_outputs(Y: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return `(Y - mean) / std`, `mean` and `std`. A constant output is all NaN."""
-    counts = np.sum(~np.isnan(Y), axis=0)
-    counts = np.where(counts > 0, counts, np.nan)
-    mean = np.nansum(Y, axis=0) / counts
-    std = np.sqrt(np.nansum((Y - mean) ** 2, axis=0) / counts)
+    mean = average_defined(Y)
+    std = np.sqrt(average_defined((Y - mean) ** 2))
     std[std <= 1e-13 * np.abs(mean)] = 0
     return (Y - mean) / np.where(std > 0, std, np.nan), mean, std
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.linalg import blas
 
-from .._base import check_count, check_number
+from ..._parameters import check_count, check_number
 from .._design import Design
 from .._linalg import cholesky, chunks, invert_factor, take_rows
 from .._ordinal.base import OrdinalPredictor, restore_absent

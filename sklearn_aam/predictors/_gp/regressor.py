@@ -8,9 +8,10 @@ from scipy.linalg import eigh
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
+from ..._parameters import check_count, check_number
 from ..._predictions import Predictions
 from ...targets import LEVELS, au_number
-from .._base import Predictor, check_count, check_groups, check_number
+from .._base import Predictor, check_groups
 from .._default_scores import score_variance
 from .._linalg import chunks, group_columns, take_rows
 from .kernel import build_basis, choose_inducing, choose_rows, drop_copies, embed, rbf

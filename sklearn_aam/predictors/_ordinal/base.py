@@ -76,13 +76,10 @@ class OrdinalPredictor(ClassifierMixin, Predictor):
         is defined for a subject who never shows an AU. NaN labels are left out, and a failed frame
         counts as wholly wrong.
         """
-        if np.ndim(y) == 1:
-            predicted = self.predict(X).ravel()
-            truth = self._check_truth(X, y, allow_text=True)
-            return score_accuracy(truth, predicted, sample_weight)
-        distributions = list(self._distributions(X))
         truth = self._check_truth(X, y, allow_text=True)
-        return score_distributions(truth, distributions, self._get_levels(), sample_weight)
+        if np.ndim(y) == 1:
+            return score_accuracy(truth, self.predict(X).ravel(), sample_weight)
+        return score_distributions(truth, self._distributions(X), self._get_levels(), sample_weight)
 
     def _predictions(self, X: Any, kinds: Collection[str]) -> Predictions:
         """Return every kind of answer from one call of `_distributions`."""

@@ -6,8 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ...exceptions import InputError
-from ...targets import au_name, au_number
-from .._linalg import group_columns
+from ...targets import au_number, standardize_au
 from .base import OrdinalPredictor
 from .clm import OrdinalCLM
 
@@ -70,19 +69,18 @@ class OrdinalCalibrator(OrdinalPredictor):
         coef = np.zeros((n_outputs, X.shape[1]))
         thresholds = np.full((n_outputs, n_levels - 1), np.nan)
         model = OrdinalCLM(self.link, alpha=self.alpha, levels=range(n_levels))
-        for rows, columns in group_columns(usable):
-            for column in columns:
-                own = owners == column
-                scores, labels = X[np.ix_(rows, own)], codes[rows, column]
-                if self.steady:
-                    scores = np.vstack([scores, np.broadcast_to(scores[:, :1], scores.shape)])
-                    labels = np.tile(labels, 2)
-                model.fit(scores, labels)
-                coef[column, own], thresholds[column] = model.coef_, model.thresholds_
-                if model.coef_.sum() <= 0:
-                    coef[column, own] = _FAINT_SLOPE / (scores.std() or 1)
-                    base_rates = model.fit(np.zeros_like(scores), labels).thresholds_
-                    thresholds[column] = base_rates + scores.mean(axis=0) @ coef[column, own]
+        for column in np.flatnonzero(usable.any(axis=0)):
+            rows, own = usable[:, column], owners == column
+            scores, labels = X[np.ix_(rows, own)], codes[rows, column]
+            if self.steady:
+                scores = np.vstack([scores, np.broadcast_to(scores[:, :1], scores.shape)])
+                labels = np.tile(labels, 2)
+            model.fit(scores, labels)
+            coef[column, own], thresholds[column] = model.coef_, model.thresholds_
+            if model.coef_.sum() <= 0:
+                coef[column, own] = _FAINT_SLOPE / (scores.std() or 1)
+                base_rates = model.fit(np.zeros_like(scores), labels).thresholds_
+                thresholds[column] = base_rates + scores.mean(axis=0) @ coef[column, own]
         self.coef_, self.thresholds_ = self._per_output(coef), self._per_output(thresholds)
         return self
 
@@ -102,5 +100,4 @@ def _match_scores(names: Any, n_scores: int, outputs: list[str]) -> np.ndarray:
 
 def _get_stem(name: str) -> str:
     """Return the output that a score's name stands for: `AU04` for `union__AU4_left_over_1s`."""
-    stem = re.sub(r"^.*__|(_right|_left)?(_over_[^_]+s)*$", "", name)
-    return stem if (number := au_number(stem)) is None else au_name(number)
+    return standardize_au(re.sub(r"^.*__|(_right|_left)?(_over_[^_]+s)*$", "", name))

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
 
-from ..._parameters import check_option
+from ..._parameters import check_count, check_number, check_option
 from ...exceptions import InputError
 from ...targets import encode_levels
-from .._base import check_count, check_groups, check_number, check_weights, weigh_classes
+from .._base import check_groups, check_weights, weigh_classes
 from .._design import Design
 from .._linalg import group_columns, take_rows, to_row_space
 from .base import OrdinalPredictor, restore_absent

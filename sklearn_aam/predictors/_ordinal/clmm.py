@@ -12,10 +12,9 @@ from scipy.special import chdtrc
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from ..._parameters import check_option
+from ..._parameters import check_count, check_number, check_option
 from ...exceptions import InputError
 from ...targets import check_same_rows, encode_levels
-from .._base import check_count, check_number
 from .base import OrdinalPredictor, restore_absent
 from .inference import tabulate_wald
 from .links import LINKS

@@ -15,9 +15,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
+from ..._parameters import check_count, check_number
 from ...exceptions import InputError
 from ...targets import Targets, au_number, encode_levels
-from .._base import Predictor, check_count, check_groups, check_number, to_labels, weigh_classes
+from .._base import Predictor, check_groups, to_labels, weigh_classes
 from .._default_scores import score_accuracy, score_ranking
 from .._linalg import take_rows, to_row_space
 from .calibration import N_BLOCKS, calibrate, guess_groups, split_blocks

@@ -46,8 +46,8 @@ def numbers(output):
     return np.asarray(output[[*LANDMARKS, "fit_ok", "fit_quality"]] if is_table else output, float)
 
 
-def assert_same(actual, expected, atol=1e-5):
-    np.testing.assert_allclose(numbers(actual), numbers(expected), rtol=1e-4, atol=atol)
+def assert_same(actual, expected):
+    np.testing.assert_allclose(numbers(actual), numbers(expected), rtol=1e-4, atol=1e-5)
 
 
 @pytest.fixture(scope="module")
@@ -167,10 +167,9 @@ def test_saved_file_gives_the_same_result(step, data, trained, tmp_path):
 def test_jobs_and_cache_give_the_same_result(step, data, trained, tmp_path):
     fitted, expected = trained(step)
     cached = pickle.loads(pickle.dumps(fitted)).set_params(n_jobs=2, memory=tmp_path)
-    # Another process may have compiled a kernel to round otherwise, which a cascade amplifies.
-    assert_same(first := cached.transform(data[0]), expected, 0.05 if step in FITTERS else 1e-5)
+    assert_same(cached.transform(data[0]), expected)
     entries = sorted(tmp_path.rglob("output.pkl"))
-    assert_same(cached.transform(data[0]), first)
+    assert_same(cached.transform(data[0]), expected)
     assert entries
     assert sorted(tmp_path.rglob("output.pkl")) == entries
 

@@ -19,6 +19,8 @@ _jit: Any = partial(
     fastmath={"contract", "nsz", "reassoc"},
     error_model="numpy",
     no_cfunc_wrapper=True,
+    # Else each caller has a copy, which may round otherwise, and the first one loaded serves all.
+    forceinline=True,
 )
 helper = _jit(no_cpython_wrapper=True)  # for what only kernels call: quicker to compile
 

@@ -33,11 +33,6 @@ def client():
         yield client
 
 
-def assert_alike(found, expected):
-    """Another process may have compiled a kernel to round otherwise, which a cascade amplifies."""
-    pd.testing.assert_frame_equal(found, expected, atol=0.05)
-
-
 @contextmanager
 def losing_a_worker(client, marker):
     """The first worker to start a second task ends abruptly. Its nanny replaces it."""
@@ -69,25 +64,22 @@ def test_tracking_and_a_search_survive_the_loss_of_a_worker(client, study, model
     scores = search.fit(tracked, y, groups=X["subject"]).cv_results_["mean_test_score"]
 
     with losing_a_worker(client, tmp_path / "tracking") as address, use_cluster(address):
-        assert_alike(fitter.transform(X), tracked)
+        pd.testing.assert_frame_equal(fitter.transform(X), tracked)
     with losing_a_worker(client, tmp_path / "search") as address, use_cluster(address):
         search.fit(tracked, y, groups=X["subject"])
     np.testing.assert_allclose(search.cv_results_["mean_test_score"], scores)
     with joblib.parallel_config("dask", client=client):
-        assert_alike(fitter.transform(X), tracked)
+        pd.testing.assert_frame_equal(fitter.transform(X), tracked)
 
 
 def test_analyze_writes_the_same_tables_when_a_worker_is_lost(client, run, study, model, tmp_path):
     def analyze(name, *options):
         out = tmp_path / name
         assert run("analyze", model, study / "videos", "-o", out, *options)[0] == 0
-        return {path.relative_to(out): pd.read_csv(path) for path in out.rglob("*.csv")}
+        return {path.relative_to(out): path.read_bytes() for path in out.rglob("*.csv")}
 
     with losing_a_worker(client, tmp_path / "crashed") as address:
-        shared, serial = analyze("cluster", "--scheduler", address), analyze("serial")
-    assert shared.keys() == serial.keys()
-    for name, table in serial.items():
-        assert_alike(shared[name], table)
+        assert analyze("cluster", "--scheduler", address) == analyze("serial")
 
 
 def test_a_task_that_keeps_crashing_is_an_error(client):

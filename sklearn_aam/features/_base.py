@@ -71,11 +71,3 @@ class WrappingStep(FeatureStep):
             if name.endswith(("__memory", "__n_jobs")) and hasattr(self, "step_"):
                 self.step_.set_params(**{name.removeprefix("step__"): value})
         return self
-
-
-def transform_sides(step: Any, X: Any, consumer: Any = None) -> list[Any]:
-    """Return a step's output for the whole face, its right and its left, as `consumer` takes it."""
-    if not hasattr(step, "transform_sides"):
-        raise InputError("per_side needs a pipeline with an AUPredictor or an AUEvidence.")
-    sides, names = step.transform_sides(X), getattr(consumer, "feature_names_in_", None)
-    return [side if names is None else pd.DataFrame(side, columns=names) for side in sides]

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._named_matrix import NamedMatrix
 from ..facs import smooth
 from ..facs._windows import REACH, check_widths
-from ._base import WrappingStep, transform_sides
+from ._base import WrappingStep
 from ._baseline import check_baseline, find_rest
 from ._shape import SimilarityNormalizedShape
 
@@ -37,12 +37,6 @@ class _Wrapper(WrappingStep):
         check_is_fitted(self)
         self._check(X)
         return self._finish(self.step_.transform(X), X)
-
-    def transform_sides(self, X: pd.DataFrame) -> np.ndarray:
-        """Return the output for the whole face, its right and its left, as `AUEvidence` does."""
-        check_is_fitted(self)
-        self._check(X)
-        return np.stack([self._adjust(side, X) for side in transform_sides(self.step_, X)])
 
     def _finish(self, features: Any, X: pd.DataFrame) -> np.ndarray:
         """Adjust the wrapped step's features, and pass on that they are named."""

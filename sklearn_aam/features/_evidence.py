@@ -104,19 +104,6 @@ class AUEvidence(PixelReader, WrappingStep):
         check_is_fitted(self)
         return self._to_matrix(self._score(X, self.coef_))
 
-    def transform_sides(self, X: pd.DataFrame) -> np.ndarray:
-        """Return `transform` of the whole face, and as if both halves were the right or the left.
-
-        The shape is (3, n_frames, n_columns).
-        """
-        check_is_fitted(self)
-        if len(self.coef_) == 1:
-            raise InputError(NO_SIDES)
-        scores = self._score(X, self.coef_)
-        sides = np.tile(scores.swapaxes(0, 1), self._count_sides())
-        sides[0] = self._to_matrix(scores)
-        return sides
-
     def _fit(self, X: pd.DataFrame, y: Any, *, cross_fit: bool) -> tuple[Evidence, np.ndarray]:
         """Fit; return all that was learnt, and each row's fold."""
         check_ridge(self.alpha, self.between_subjects, self.max_samples)

@@ -1,7 +1,9 @@
 """A fitted model's steps around its fitter, and what those after it need from the engine."""
 
+import re
 import warnings
 from collections.abc import Sequence
+from copy import copy
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -18,11 +20,13 @@ from ..action_units import AUPredictor
 from ..engine._extraction import Extractor, PixelReader
 from ..exceptions import InputError
 from ..facs._pain import tabulate_pain
-from ..features._base import transform_sides
+from ..features import AUEvidence
 from ..fitting import AAMFitter
 from ..frames import check_frames, get_fit_ok, has_landmark_columns
 from ..metrics import get_predictions
 from ..targets import au_name, au_number
+
+_SIDE = re.compile(r"(_right|_left)?(?=(_over_[^_]+s)*$)")  # its place in a score's name
 
 
 class Steps(NamedTuple):
@@ -82,7 +86,7 @@ class Steps(NamedTuple):
         if is_complete:
             found = predictor._grade(predictor._rate(features, per_side=self.per_side))
         else:
-            sides = transform_sides(sided, features, predictor) if self.per_side else [features]
+            sides = _split_sides(sided, features, predictor) if self.per_side else [features]
             found = _ask(predictor, sides, table)
         columns = to_columns(predictor, found)
         # Drop the table's own AU columns, which could be mistaken for this model's results.
@@ -92,12 +96,16 @@ class Steps(NamedTuple):
         return pd.concat([kept, pd.DataFrame(columns, index=table.index)], axis=1)
 
 
+def _list_parts(steps: Any) -> list:
+    parts: list = []
+    map_steps(steps, lambda step: parts.append(step) or step)  # type: ignore[func-returns-value]
+    return parts
+
+
 def _find_needs(fitter: Any, steps: list) -> tuple[list[PixelReader], tuple[float, float]]:
     """Return the readers and the context that steps declare, however they are nested."""
-    inner: list = []
-    map_steps(steps, lambda step: inner.append(step) or step)  # type: ignore[func-returns-value]
     readers, contexts, are_landmarks_final = [], [(0.0, 0.0)], fitter is not None
-    for step in inner:
+    for step in _list_parts(steps):
         is_known = type(step).__module__.partition(".")[0] in ("sklearn", "sklearn_aam")
         is_generic = isinstance(step, FunctionTransformer | ColumnTransformer | AAMFitter)
         if is_generic or (hasattr(step, "transform") and not is_known):
@@ -123,6 +131,23 @@ def to_columns(predictor: Any, found: Predictions) -> dict[str, np.ndarray]:
         return columns | {str(score.name): score.to_numpy() for score in scores}
     shared_error = predictor.head_.shared_error if isinstance(predictor, AUPredictor) else 0
     return columns | tabulate_pain(found, names, shared_error)
+
+
+def _split_sides(step: Any, X: Any, predictor: Any) -> list:
+    """Return a step's output, and the same as if both halves were the right, or the left."""
+    if not any(isinstance(part, AUEvidence) for part in _list_parts(step)):
+        raise InputError("per_side needs a pipeline with an AUPredictor or an AUEvidence.")
+    names = step.get_feature_names_out()
+    step = map_steps(
+        step, lambda s: copy(s).set_params(per_side=True) if isinstance(s, AUEvidence) else s
+    )
+    wide = pd.DataFrame(np.asarray(step.transform(X)), columns=step.get_feature_names_out())
+    parts = [wide[names]]
+    for side in facs.SIDES:
+        sided = (_SIDE.sub(f"_{side}", name, count=1) for name in names)
+        columns = [new if new in wide else old for new, old in zip(sided, names, strict=True)]
+        parts.append(wide[columns].set_axis(names, axis=1))
+    return parts if hasattr(predictor, "feature_names_in_") else [p.to_numpy() for p in parts]
 
 
 def _ask(predictor: Any, sides: list, table: pd.DataFrame) -> Predictions:

@@ -21,6 +21,7 @@ from sklearn_aam import (
 from sklearn_aam.action_units._stacking import Coded, temper
 from sklearn_aam.action_units._temporal import TemporalFilter
 from sklearn_aam.exceptions import InputError, TrackingWarning
+from sklearn_aam.facs._time import make_clock
 from sklearn_aam.features import _gradients
 from sklearn_aam.frames import landmark_columns
 from sklearn_aam.model_selection import evaluate
@@ -127,6 +128,17 @@ def test_a_baseline_adds_nothing_and_leaves_shut_eyes_alone(faces):
         assert change.min(axis=None) < -0.1
         assert change.max(axis=None) < 0.01
         assert (change["AU43_expected"] == 0).all()
+
+
+def test_a_baseline_fades_as_an_action_grows_and_keeps_the_order_of_scores():
+    head, stills = load_starter()[-1].head_, make_clock(np.arange(49.0))
+    stills = stills._replace(joins=np.zeros(49, bool))
+    rest = head.rest + 3
+    scores = rest + np.linspace(-2, 10, 49)[:, None, None]
+    plain, left = (head.rate(scores, one, stills, causal=False)[:, 0] for one in (None, rest))
+    np.testing.assert_allclose((plain - left)[8], (3 * head.rest_share).clip(*head.rest_limits))
+    np.testing.assert_allclose(left[-8:], plain[-8:], atol=1e-9)
+    assert (np.diff(left, axis=0) >= 0).all()
 
 
 @pytest.mark.parametrize("au", ["AU04", "AU12", "AU43"])

@@ -44,6 +44,7 @@ def start_head(
         window_coef=np.ones((1, len(aus))),
         thresholds=thresholds,
         shared_error=0.0 if network is None else float(network.shared_error),
+        rest_reach=np.inf if network is None else network.rest_reach,
     )
 
 

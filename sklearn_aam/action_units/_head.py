@@ -1,6 +1,7 @@
 """From linear scores of each frame to the scale that thresholds cut into levels."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ class AUHead:
     window_coef: np.ndarray  # (window, AU)
     thresholds: np.ndarray  # (AU, level - 1): P(level ≤ j) = expit(thresholds[j] - latent)
     shared_error: float  # the correlation of the errors of PSPI's AUs
+    rest_reach: np.ndarray | float = np.inf  # so far above a person's rest, it removes nothing
     # A frame may be at rest if it lies above its person's 5th percentile by at most `rest_margin`,
     # or by `rest_spreads` times the distance from there to the 15th.
     rest_margin: float = 2.0
@@ -55,15 +57,28 @@ class AUHead:
         limit = lowest + np.maximum(self.rest_spreads * (low - lowest), self.rest_margin)
         return take_median(np.where(scores <= limit, scores, np.nan))
 
-    def subtract_rest(self, scores: np.ndarray, rest: np.ndarray) -> np.ndarray:
-        """Remove from scores as much of a person's `rest` as may be their own features."""
-        return scores - (self.rest_share * (rest - self.rest)).clip(*self.rest_limits)
+    def find_offset(self, rest: np.ndarray) -> np.ndarray:
+        """Return as much of a person's `rest` as may be their own features."""
+        return (self.rest_share * (rest - self.rest)).clip(*self.rest_limits)
 
     def find_unrest(self, rest: np.ndarray) -> np.ndarray:
         """Tell which AUs are still present in a person's resting scores after their baseline."""
-        return self.subtract_rest(rest, rest) > self.thresholds[:, 0].clip(min=0)
+        return rest - self.find_offset(rest) > self.thresholds[:, 0].clip(min=0)
 
-    def rate(self, scores: np.ndarray, clock: Clock, *, causal: bool, first: int = 0) -> np.ndarray:
-        """Return the latent values of the frames from `first` on, with axes (frame, side, AU)."""
-        windows = self.temporal.apply(scores, clock, causal=causal, first=first)
-        return (windows * self.window_coef).sum(axis=2)
+    def make_windows(
+        self, scores: np.ndarray, rest: np.ndarray | None, clock: Clock, **options: Any
+    ) -> np.ndarray:
+        """Return the `temporal` windows, less the baseline of a person who has this `rest`."""
+        if rest is None:
+            return self.temporal.apply(scores, clock, **options)
+        offset = self.find_offset(rest)
+        windows = self.temporal.apply(scores - offset, clock, **options)
+        rise = windows[:, :, 0] + offset - rest
+        windows[:, :, 0] += offset * (rise / self.rest_reach).clip(0, 1)
+        return windows
+
+    def rate(
+        self, scores: np.ndarray, rest: np.ndarray | None, clock: Clock, **options: Any
+    ) -> np.ndarray:
+        """Return the latent values, with axes (frame, side, AU)."""
+        return (self.make_windows(scores, rest, clock, **options) * self.window_coef).sum(axis=2)

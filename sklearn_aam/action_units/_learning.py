@@ -59,12 +59,11 @@ class TrainingSet:
         is_one_person = np.ptp(self._people[(self.ranks >= 0).any(axis=1)]) == 0
         if is_one_person and np.isfinite(start.rest).any():
             warnings.warn(_ONE_PERSON, stacklevel=3)
-        head, scores = self._mix(start, learners)
+        (head, scores), rest = self._mix(start, learners), None
         if self.baseline is not None:
             rest = find_rest(scores, self.X, self.baseline, head.take_resting_median)
             head = _widen_baseline(head, rest, is_starters=np.isfinite(start.rest))
-            scores = head.subtract_rest(scores, rest)
-        head, latent = self._follow_time(head, scores)
+        head, latent = self._follow_time(head, scores, rest)
         return replace(head, shared_error=self._find_shared_error(head, latent))
 
     def _select(self, au: int, inputs: np.ndarray) -> Coded | None:
@@ -106,15 +105,17 @@ class TrainingSet:
         )
         return head, (mix * learners.held_out).sum(axis=1) - zero
 
-    def _follow_time(self, head: AUHead, scores: np.ndarray) -> tuple[AUHead, np.ndarray]:
+    def _follow_time(
+        self, head: AUHead, scores: np.ndarray, rest: np.ndarray | None
+    ) -> tuple[AUHead, np.ndarray]:
         """Weigh the windows and set the thresholds; also return the held-out latent values.
 
         Each frame counts once more as a still, lest photographs and held expressions be underrated.
         """
         timeline = Timeline.of(self.X)
         clocks = timeline.clock, timeline.clock._replace(joins=np.zeros(len(scores), bool))
-        ordered = scores[timeline.rows, None]
-        windows = [head.temporal.apply(ordered, c, causal=self.causal) for c in clocks]
+        ordered = scores[timeline.rows, None], None if rest is None else rest[timeline.rows, None]
+        windows = [head.make_windows(*ordered, clock, causal=self.causal) for clock in clocks]
         both = np.concatenate(windows, axis=1)[np.argsort(timeline.rows)]
         coef, thresholds = np.zeros(both.shape[2:]), head.thresholds.copy()
         coef[0], revised = 1, {}
@@ -164,5 +165,9 @@ def _widen_baseline(head: AUHead, rest: np.ndarray, is_starters: np.ndarray) -> 
     is_starters = is_starters & ~head.mix[1:].any(axis=0)
     lowest, highest = np.fmin.reduce(rest - head.rest), np.fmax.reduce(rest - head.rest)
     margin = np.maximum(highest - lowest, head.rest_margin)
-    limits = np.where(is_starters, head.rest_limits, [lowest - margin, highest + margin])
-    return replace(head, rest_share=np.where(is_starters, head.rest_share, 1), rest_limits=limits)
+    return replace(
+        head,
+        rest_share=np.where(is_starters, head.rest_share, 1),
+        rest_limits=np.where(is_starters, head.rest_limits, [lowest - margin, highest + margin]),
+        rest_reach=np.where(is_starters, head.rest_reach, np.inf),
+    )

@@ -233,20 +233,21 @@ class AUPredictor(PixelReader, OrdinalPredictor):
         """Return the latent values, with axes (frame, side, AU)."""
         check_is_fitted(self)
         check_baseline(X, self.baseline)
-        head, timeline = self.head_, Timeline.of(X)
+        head, timeline, rest = self.head_, Timeline.of(X), None
         scores = head.score(self._read(X), get_hidden(X), per_side)
-        for rows, resting in iter_people(X, self.baseline) if self.baseline else ():
-            whose = f"{name_person(X, rows[0])}: the"
-            scores[rows] = self._subtract_rest(scores[rows], scores[resting], whose)
-        latent = np.empty(scores.shape)
-        latent[timeline.rows] = head.rate(scores[timeline.rows], timeline.clock, causal=self.causal)
-        return latent
+        if self.baseline:
+            rest = np.empty(scores.shape)
+            for rows, resting in iter_people(X, self.baseline):
+                rest[rows] = self._find_rest(scores[resting], f"{name_person(X, rows[0])}: the")
+            rest = rest[timeline.rows]
+        latent = head.rate(scores[timeline.rows], rest, timeline.clock, causal=self.causal)
+        return latent[np.argsort(timeline.rows)]
 
-    def _subtract_rest(self, scores: np.ndarray, resting: np.ndarray, whose: str) -> np.ndarray:
-        """Remove one person's baseline, and warn if their neutral frames do not look at rest."""
+    def _find_rest(self, resting: np.ndarray, whose: str) -> np.ndarray:
+        """Return one person's scores at rest, and warn if their neutral frames do not look so."""
         head = self.head_
         if self.baseline == "median":
-            return head.subtract_rest(scores, head.take_resting_median(resting))
+            return head.take_resting_median(resting)
         rest = take_mean(resting)
         if shown := ", ".join(compress(self.output_names_, head.find_unrest(rest[0]))):
             warnings.warn(
@@ -255,7 +256,7 @@ class AUPredictor(PixelReader, OrdinalPredictor):
                 TrackingWarning,
                 stacklevel=4,
             )
-        return head.subtract_rest(scores, rest)
+        return rest
 
     def _latent(self, X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         latent = self._rate(X, per_side=False)[:, 0]

@@ -65,7 +65,8 @@ def _fitter(**state: Any) -> State:
 def _whole_baseline(rest: np.ndarray, highest: np.ndarray | float = np.inf) -> State:
     """Return the fields of a baseline that removes all of a person's rest, up to `highest`."""
     limits = np.array([np.full(len(rest), -np.inf), highest - np.nan_to_num(rest)])
-    return {"rest": rest, "rest_share": np.ones(len(rest)), "rest_limits": limits}
+    share = np.ones(len(rest))
+    return {"rest": rest, "rest_share": share, "rest_limits": limits, "rest_reach": np.inf}
 
 
 def _au_predictor(**state: Any) -> State:

@@ -122,19 +122,17 @@ class LivePredictor:
     def _rate(self) -> dict[str, float]:
         """Return an `AUPredictor`'s columns for the last frame."""
         predictor, scores = self._predictor, np.array([moment.kept for moment in self._recent])
-        if predictor.baseline == "median":
-            scores = predictor._subtract_rest(scores, scores, "The")
-        elif predictor.baseline == "neutral":
+        rest = predictor._find_rest(scores, "The") if predictor.baseline == "median" else None
+        if predictor.baseline == "neutral":
             is_at_rest = self._recent[-1].is_neutral & ~np.isnan(scores[-1:])
             self._rest_sums = self._rest_sums + np.where(is_at_rest, scores[-1:], 0)
             self._rest_counts = counts = self._rest_counts + is_at_rest
             if not counts.any():
                 message = "No frame has been marked 'neutral' yet, so there is no baseline or AU."
                 warnings.warn(message, TrackingWarning, stacklevel=3)
-            mean = self._rest_sums / np.where(counts, counts, np.nan)
-            scores = predictor._subtract_rest(scores, mean, "The")
+            rest = predictor._find_rest(self._rest_sums / np.where(counts, counts, np.nan), "The")
         clock = make_clock(np.array([moment.time for moment in self._recent]))
-        latent = predictor.head_.rate(scores, clock, causal=True, first=len(scores) - 1)
+        latent = predictor.head_.rate(scores, rest, clock, causal=True, first=len(scores) - 1)
         columns = to_columns(predictor, predictor._grade(latent))
         return dict(zip(columns, np.concatenate([*columns.values()]).tolist(), strict=True))
 

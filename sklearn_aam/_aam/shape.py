@@ -4,10 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._geometry.procrustes import (
-    align,
-    generalized_procrustes,
-)
+from .._geometry.procrustes import align, generalized_procrustes
 from .subspace import Subspace
 
 

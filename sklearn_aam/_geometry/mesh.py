@@ -86,9 +86,9 @@ class Mesh:
         _warp(pixels, shape, self.triangles, self.barycentric, self.runs, texture)
         return texture
 
-    def unmask(self, textures: np.ndarray, fill: float = 0.0) -> np.ndarray:
+    def unmask(self, textures: np.ndarray) -> np.ndarray:
         """Turn textures (..., n_pixels) into pictures (..., height, width)."""
-        pictures = np.full(textures.shape[:-1] + self.mask.shape, fill, textures.dtype)
+        pictures = np.zeros(textures.shape[:-1] + self.mask.shape, textures.dtype)
         for index in np.ndindex(textures.shape[:-1]):  # ten times as fast as one fancy index
             pictures[index][self.mask] = textures[index]
         return pictures

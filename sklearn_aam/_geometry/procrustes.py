@@ -13,14 +13,12 @@ def to_points(shapes: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(shapes, dtype=complex)[..., None].view(float)
 
 
-def fit_similarity(
-    reference: np.ndarray, shapes: np.ndarray, anchors: np.ndarray | slice = slice(None)
-) -> tuple[np.ndarray, np.ndarray]:
+def fit_similarity(reference: np.ndarray, shapes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return complex (a, b) such that `a * reference + b` is nearest to each shape.
 
-    `abs(a)` is the scale and `np.angle(a)` the clockwise rotation. Only `anchors` are compared.
+    `abs(a)` is the scale and `np.angle(a)` the clockwise rotation.
     """
-    source, targets = to_complex(reference)[anchors], to_complex(shapes)[..., anchors]
+    source, targets = to_complex(reference), to_complex(shapes)
     centred = source - source.mean()
     a = np.vecdot(centred, targets) / np.vecdot(centred, centred).real
     return a, targets.mean(axis=-1) - a * source.mean()
@@ -31,14 +29,12 @@ def nearest_pose(shape: np.ndarray, base: np.ndarray) -> tuple[complex, complex]
     return np.vdot(base, shape) / len(base), shape.sum() / len(base)
 
 
-def align(
-    shapes: np.ndarray, reference: np.ndarray, anchors: np.ndarray | slice = slice(None)
-) -> np.ndarray:
+def align(shapes: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """Remove translation, rotation and scale relative to `reference`; NaN shapes stay NaN.
 
     What remains of `aligned - reference` is orthogonal to the reference's similarity transforms.
     """
-    a, b = fit_similarity(reference, shapes, anchors)
+    a, b = fit_similarity(reference, shapes)
     with np.errstate(invalid="ignore"):
         return to_points((to_complex(shapes) - b[..., None]) / a[..., None])
 

@@ -12,12 +12,7 @@ from sklearn.utils import check_scalar
 
 from .._aam.appearance import normalize_texture
 from .._geometry.mesh import Mesh
-from .._geometry.procrustes import (
-    fit_similarity,
-    generalized_procrustes,
-    to_complex,
-    to_points,
-)
+from .._geometry.procrustes import fit_similarity, generalized_procrustes, to_complex, to_points
 from .._parameters import check_option
 from ..engine._extraction import Extractor
 from ..frames import check_frames, get_training_shapes

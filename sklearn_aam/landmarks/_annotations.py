@@ -1,7 +1,5 @@
 """Reading annotated frames: their faces, the starter's own view of each, and the checks on both."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from .._aam.examples import Examples, cut_out
@@ -20,17 +18,13 @@ _SAME_WHEN_RESIZED = 0.1
 _NO_FACE_QUALITY = 0.1  # a face that is only hard to fit gets more
 
 
-class Annotated(NamedTuple):
-    """Annotated frames, cut to their faces. Shapes are complex, in the pixels of each patch."""
-
-    examples: Examples
-    seen: np.ndarray  # (n_frames, 68): the starter's fit of the same face, or NaN
-
-
 def read_annotated(
     sources: Sources, shapes: np.ndarray, groups: np.ndarray, scheme: Scheme | None, radius: float
-) -> Annotated:
-    """Read each face, reduced towards `radius`, and refuse landmarks that lie on no face."""
+) -> tuple[Examples, np.ndarray]:
+    """Return each face, reduced towards `radius`, and the starter's fit of it there, or NaN.
+
+    Landmarks that lie on no face are refused.
+    """
     points, count = to_complex(shapes), len(shapes)
     patches: list = [None] * count
     placed, seen = np.empty_like(points), np.empty((count, 68), complex)
@@ -49,9 +43,7 @@ def read_annotated(
             "resized, cropped or turned copy, or for other images?"
         )
     scale = (placed.std(axis=1) / points.std(axis=1))[:, None]
-    return Annotated(
-        Examples(patches, placed, groups), placed[:, :1] + scale * (seen - points[:, :1])
-    )
+    return Examples(patches, placed, groups), placed[:, :1] + scale * (seen - points[:, :1])
 
 
 def lay_starter_over(shape: np.ndarray, scheme: Scheme) -> np.ndarray:

@@ -13,7 +13,7 @@ from PIL import Image
 
 from .._predictions import column_name
 from ..datasets import load_study
-from ..datasets._picks import KEY, PREFIX
+from ..datasets._study import KEY, PREFIX
 from ..exceptions import FileError
 from ..facs import describe_au
 from ..facs.notation import check_aus

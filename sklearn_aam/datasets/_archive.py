@@ -68,8 +68,7 @@ def match_images(
 def read_numbers(path: StrPath, n_columns: int | None = None) -> np.ndarray:
     """Return a file's rows of `n_columns` numbers, or of as many as its first row has."""
     with reading(path, "rows of numbers"):
-        text = read_bytes(path, MAX_SHAPE_BYTES).decode("utf-8-sig")
-        return _parse(text, n_columns)
+        return _parse(read_bytes(path, MAX_SHAPE_BYTES).decode("utf-8-sig"), n_columns)
 
 
 def read_number(path: StrPath) -> float:
@@ -142,7 +141,7 @@ def add_landmarks(X: pd.DataFrame, shapes: np.ndarray) -> pd.DataFrame:
     return with_landmarks(X, shapes)
 
 
-def check_levels(path: StrPath, values: np.ndarray, allowed: Collection[float]) -> None:
+def check_levels(path: StrPath, values: np.ndarray | float, allowed: Collection[float]) -> None:
     """Refuse a file of labels that holds a value other than those `allowed`."""
-    if bad := set(values.ravel().tolist()).difference(allowed):
-        raise FileError(path, f"holds the level {min(bad):g}; expected {list(allowed)}.")
+    if bad := set(np.ravel(values).tolist()).difference(allowed):
+        raise FileError(path, f"holds the code {min(bad):g}; expected {list(allowed)}.")

@@ -59,7 +59,10 @@ def load_ckplus(
     y = y.set_axis(list(coded)).reindex(X.index)
 
     files = match_files(find_folder(folder, "Emotion(_labels)?"), _FRAME + r"_emotion\.txt")
-    emotions = {key[:2]: _read_emotion(path) for key, path in files.items()}
+    emotions = {}
+    for key, path in files.items():
+        _archive.check_levels(path, number := read_number(path), range(len(_EMOTIONS)))
+        emotions[key[:2]] = _EMOTIONS[int(number)]
     X["emotion"] = [emotions.get(key[:2]) for key in images]
     if (subfolder := find_folder(folder, "Landmarks")) is None:
         return X, y
@@ -77,9 +80,3 @@ def _read_codes(path: str) -> list[Code]:
         if au:
             codes.append(Code(int(au), int(level) if 1 <= level <= 5 else None))
     return codes
-
-
-def _read_emotion(path: str) -> str:
-    if (number := read_number(path)) not in range(len(_EMOTIONS)):
-        raise FileError(path, f"holds the emotion {number:g}; expected 0 to 7.")
-    return _EMOTIONS[int(number)]

@@ -1,6 +1,7 @@
 """Putting the rows of a study's files on the frames that they name."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,18 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..exceptions import FileError
+from ..exceptions import FileError, InputError
 from ..facs.notation import UNGRADED
 from ..frames import has_landmark_columns, is_landmark_column, is_video, with_landmarks
 from ..io._cells import to_text
 from ..io._events._annotations import COLUMNS
-from ..io._headers import advise, count_known
-from ..io._reading import tell
+from ..io._headers import advise, count_known, squash
+from ..io._reading import ask, tell
 from ..io._records import Records, fill_flags, get_shapes
-from ..io.files import reading, report
+from ..io.files import list_some, reading, report
 from ..io.sheets import check_names
 from ..targets import au_name, au_number
-from ._coders import Coder, keep_one_coder
 from ._labels import Labels, find_levels, get_side, list_aus, read_scores
 from ._recordings import Recording, Recordings, is_clip
 
@@ -27,6 +27,7 @@ _NAMING = ["image", "sequence", "subject"]  # the first that a sheet has names i
 # These describe an event, and would mean something else in a frame's row.
 _OF_EVENTS = ["apex", "apex_frame", "duration", "cut", "at_edge", "frame", "timestamp", "face"]
 _SAME_POINT = 0.06  # pixels: files round to a tenth
+Coder = str | Iterable[str] | None
 
 
 class Input(NamedTuple):
@@ -34,7 +35,7 @@ class Input(NamedTuple):
 
     path: str
     name: str  # its path within the folder that it was found in, less the suffix
-    is_alone: bool  # the only one of its kind
+    is_alone: bool = False  # the only one of its kind
 
 
 class Join:
@@ -56,7 +57,7 @@ class Join:
         self, files: list[tuple[Input, Records]], coder: Coder, blanks: str | None
     ) -> None:
         """Take in event tables, and sheets of levels, scores or facts about the recordings."""
-        tables = keep_one_coder([self._match(f, codes.table) for f, codes in files], coder)
+        tables = _keep_one_coder([self._match(f, codes.table) for f, codes in files], coder)
         for (file, codes), table in zip(files, tables, strict=True):
             if not codes.are_events:
                 self._add_sheet(file.path, codes._replace(table=table), blanks)
@@ -75,8 +76,8 @@ class Join:
     def add_landmarks(self, file: Input, records: Records) -> None:
         """Take in the landmarks of a file that has many."""
         records = records._replace(table=self._match(file, records.table))
-        rows = self._locate(file.path, records, per_frame=True, expects_all=False)
-        self._put_table_of_shapes(file.path, records.table, *rows)
+        sources, targets = self._locate(file.path, records, per_frame=True, expects_all=False)
+        self._put_table_of_shapes(file.path, records.table.iloc[sources], targets)
 
     def add_shape(self, file: Input, shape: np.ndarray) -> None:
         """Take in the one shape of a file."""
@@ -144,7 +145,7 @@ class Join:
             if not (name in columns or is_landmark_column(name)):
                 self._put(path, table[name], sources, targets)
         if has_shapes:
-            self._put_table_of_shapes(path, table, sources, targets)
+            self._put_table_of_shapes(path, table.iloc[sources], targets)
 
     def _add_events(
         self, path: str, events: pd.DataFrame, recording: Recording, blanks: str | None
@@ -278,14 +279,11 @@ class Join:
             clash = (self._columns[name][targets] != values) | (pd.notna(old) & (old != values))
             self._reject(path, column.index[sources], targets, clash, name)
 
-    def _put_table_of_shapes(
-        self, path: str, table: pd.DataFrame, sources: np.ndarray, targets: np.ndarray
-    ) -> None:
+    def _put_table_of_shapes(self, path: str, table: pd.DataFrame, targets: np.ndarray) -> None:
         with reading(path, "landmarks"):
             shapes = get_shapes(table)
-        is_filled = ~np.isnan(shapes).all(axis=(1, 2))[sources]
-        sources = sources[is_filled]
-        self._put_shapes(path, shapes[sources], targets[is_filled], table.index[sources])
+        is_filled = ~np.isnan(shapes).all(axis=(1, 2))
+        self._put_shapes(path, shapes[is_filled], targets[is_filled], table.index[is_filled])
 
     def _put_shapes(self, path: str, shapes: np.ndarray, targets: np.ndarray, rows: Any) -> None:
         if self._shapes is None:
@@ -303,3 +301,31 @@ class Join:
             image, number = self._X["image"].iat[targets[at]], self.recordings.frames[targets[at]]
             frame = f"frame {number:.0f} of {image}" if is_video(image) else image
             raise FileError(path, f"row {rows[at]}: {frame} is given a second, different {what}.")
+
+
+def _keep_one_coder(tables: list[pd.DataFrame], coder: Coder) -> list[pd.DataFrame]:
+    """Return tables without the rows of coders who were not chosen, given each row's `image`.
+
+    Without a choice, two coders of the same frames are an error.
+    """
+    parts = [t.reindex(columns=["coder", "image", "frame"]) for t in [pd.DataFrame(), *tables]]
+    rows = pd.concat([part.astype(object) for part in parts], ignore_index=True)
+    coded = rows.dropna(subset="coder").astype({"frame": float})
+    keys, names = coded["coder"].map(squash), coded["coder"].unique().tolist()
+    same_frames = [coded["image"], coded["frame"].fillna(-1)]
+    wanted = list(coder) if isinstance(coder, Iterable) and not isinstance(coder, str) else [coder]
+    if coder is None:
+        for image in coded["image"][keys.groupby(same_frames).transform("nunique") > 1][:1]:
+            own = coded["coder"][coded["image"] == image].unique().tolist()
+            tiers = "If they are one coder's tiers, name each as in tiers={'TIER': 'FACS'}."
+            ask(InputError(f"{image} has the coders {own}; choose one with coder=. {tiers}"))
+    elif not wanted or not set(map(squash, wanted)) <= set(keys):
+        raise InputError(f"coder must be among the codes' coders, {names}; got {coder!r}.")
+    order = list(map(squash, names if coder is None else wanted))
+    rank = keys.map({key: order.index(key) for key in order}).astype(float)
+    is_used = rank == rank.groupby(same_frames).transform("min")
+    if used := list_some(coded["coder"][is_used].unique(), 6):
+        tell(f"  Coders: {list_some(names, 6)}. Used: {used}.")
+    is_kept = is_used.reindex(rows.index, fill_value=True).to_numpy(bool)
+    kept = np.split(is_kept, np.cumsum([len(table) for table in tables], dtype=int))
+    return [table[own] for table, own in zip(tables, kept, strict=False)]

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 from functools import partial
+from io import StringIO
+from itertools import starmap
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -26,8 +28,8 @@ from ..io._cells import Values, to_text
 from ..io._events import read_coded
 from ..io._events._annotations import Tiers, check_events
 from ..io._headers import Columns, advise, offer, squash
-from ..io._names import list_owners, split_name
-from ..io._reading import ask, asking_at_once, tell
+from ..io._names import Names, list_owners, split_name
+from ..io._reading import ask, asking_at_once, show_reading, tell
 from ..io._recordings import find_beside
 from ..io._records import Records, read_records
 from ..io._spans import choose_first_frame
@@ -43,12 +45,13 @@ from ..io.files import (
     name_files,
     report,
 )
-from ..io.sheets import Options, Source, name_source
-from ._coders import Coder
-from ._join import Input, Join
-from ._picks import unblind
+from ..io.sheets import Options, Source, name_source, read_sheet, reject_cells
+from ._join import Coder, Input, Join
 
+_CODE_SUFFIXES = (*SHEET_SUFFIXES, ".eaf")
 _Paths: TypeAlias = Source | Iterable[Source]
+KEY = "picked_frames.csv"  # each picture's recording, frame and `sample_weight`
+PREFIX = "picked-"  # of the pictures' names
 
 
 @asking_at_once()
@@ -151,19 +154,19 @@ def load_study(
     root = str(check_folder(folder))
     X = read_frames(root, sequences=sequences, frame_rate=frame_rate)
     join = Join(X, root)
-    files = _list_inputs(codes, (*SHEET_SUFFIXES, ".eaf"))
+    files = _list_inputs(codes, _CODE_SUFFIXES)
     is_alone = len(files) == 1 and not (landmarks or coded)
     options = Options(sheet, columns, values, fill_down, time_unit, frame_rate, blanks, is_alone)
     read = [(f, read_coded(f.path, partial(join.find, f), options, tiers)) for f in files]
-    read = [(file, unblind(file.path, records)) for file, records in read]
+    read = [(file, _unblind(file.path, records)) for file, records in read]
     if any(map(is_video, X["image"].unique())):
         frames = np.concatenate([[], *(_list_frames(X, records) for _, records in read)])
         source = files[0].path if files else root
         join.recordings.first_frame = choose_first_frame(source, frames, first_frame)
     join.add_codes(read, coder, blanks)
     # Among the recordings, a .txt file is more likely a note than a shape.
-    beside = [] if landmarks else _name_inputs(root, tuple({*SHAPE_SUFFIXES} - {".txt"}))
-    for file in beside or _list_inputs(landmarks, LANDMARK_SUFFIXES):
+    beside = {} if landmarks else name_files(root, tuple({*SHAPE_SUFFIXES} - {".txt"}))
+    for file in list(starmap(Input, beside.items())) or _list_inputs(landmarks, LANDMARK_SUFFIXES):
         if file.path.lower().endswith(SHAPE_SUFFIXES):
             join.add_shape(file, read_landmarks(file.path, pts_origin=pts_origin))
         else:
@@ -253,16 +256,11 @@ def events_to_labels(
 
 def list_coders(codes: _Paths, tiers: Tiers | None, **options: Any) -> list[str]:
     """Return the coders whom a study's codes name; the options are `load_study`'s."""
-    said = Options(
-        **{name: options[name] for name in options.keys() & Options._fields}, is_alone=False
-    )
+    said = {name: options[name] for name in options.keys() & Options._fields}
     names: dict[str, str] = {}
-    for file in _list_inputs(codes, (*SHEET_SUFFIXES, ".eaf")):
-        table = read_coded(file.path, partial(find_beside, file.path), said, tiers).table
-        names |= {
-            squash(name): name
-            for name in table.reindex(columns=["coder"])["coder"].dropna().unique()
-        }
+    for path, *_ in _list_inputs(codes, _CODE_SUFFIXES):
+        found = read_coded(path, partial(find_beside, path), Options(**said, is_alone=False), tiers)
+        names |= {squash(name): name for name in found.table.get("coder", []) if to_text(name)}
     return [names[key] for key in sorted(names)]
 
 
@@ -327,20 +325,16 @@ def _check_subjects(X: pd.DataFrame, found: pd.Series, pattern: str) -> None:
 
 def _list_inputs(paths: _Paths | None, suffixes: tuple[str, ...]) -> list[Input]:
     """Return each file among or within `paths`, with its name."""
-    found = []
+    found: list[tuple[str, str]] = []
     paths = [paths] if isinstance(paths, str | os.PathLike | pd.DataFrame) else paths
     for path in map(name_source, paths or []):
         if not Path(path).is_dir():
-            found.append(Input(os.fspath(path), Path(path).stem, is_alone=False))
-        elif within := _name_inputs(path, suffixes):
-            found += within
+            found.append((os.fspath(path), Path(path).stem))
+        elif within := name_files(path, suffixes):
+            found += within.items()
         else:
             raise FileError(path, f"holds no files that end in {', '.join(suffixes)}.")
-    return [file._replace(is_alone=len(found) == 1) for file in found]
-
-
-def _name_inputs(folder: StrPath, suffixes: tuple[str, ...]) -> list[Input]:
-    return [Input(*pair, is_alone=False) for pair in name_files(folder, suffixes).items()]
+    return [Input(path, name, is_alone=len(found) == 1) for path, name in found]
 
 
 def find_subjects(pattern: str, images: Iterable[str], root: str) -> dict[str, str]:
@@ -356,3 +350,20 @@ def find_subjects(pattern: str, images: Iterable[str], root: str) -> dict[str, s
             raise FileError(image, f"subject={pattern!r} finds nothing in {name!r}.")
         subjects[image] = match[min(regex.groups, 1)]
     return subjects
+
+
+def _unblind(path: str, codes: Records) -> Records:
+    """Return a sheet of picked pictures as one of their frames, and any other as it is."""
+    names = codes.table.reindex(columns=["image"])["image"].map(str)
+    if not names.str.contains(rf"(?i){PREFIX}\d+-[0-9a-f]{{4}}\b").any():
+        return codes._replace(counts_frames=True) if Path(path).name == KEY else codes
+    keys = [folder / KEY for folder in Path(path).absolute().parents if (folder / KEY).is_file()]
+    if not keys:
+        raise FileError(path, f"is about picked pictures; put it in the folder that has {KEY}.")
+    with show_reading(StringIO()):
+        key = read_sheet(keys[0], columns={"picture": "other", "timestamp": None})
+    tell(f"  {keys[0]} gives each picture's frame, and its weight in the scores.")
+    found = names.map(Names(key["picture"]).find)
+    reject_cells(path, codes.table, "image", found.str.len() != 1, f"a picture of {keys[0]}")
+    frames = key.set_index("picture").loc[found.str[0]].set_axis(names.index)
+    return Records(codes.table.assign(**frames), counts_frames=True)

@@ -143,7 +143,7 @@ def _cut(whole: _FrameTask, stretch: int, scheduler: Scheduler) -> list[_FrameTa
 
 
 def _can_seek(sources: frames.Sources) -> bool:
-    from ..io._video_index import read_index  # PyAV is slow to import
+    from ..io._video import read_index  # PyAV is slow to import
 
     return sources.frame[0] < 0 or len(read_index(sources.image[0]).keyframes) > 1
 

@@ -185,7 +185,7 @@ def _find_frames_on_show(path: StrPath, X: pd.DataFrame) -> pd.DataFrame:
         frames = find_on_show(times := read_times(video), own["timestamp"].to_numpy())
         reject_cells(path, own, "timestamp", frames < 0, expected)
         X.loc[own.index, ["frame", "timestamp"]] = np.column_stack([frames, times[frames]])
-    return X if X["frame"].hasnans else X.astype({"frame": np.int64})
+    return X
 
 
 def _name_recording(path: StrPath, X: pd.DataFrame, recording: str) -> pd.DataFrame:
@@ -232,17 +232,12 @@ def _number_images(X: pd.DataFrame, root: str) -> pd.DataFrame:
 def _expand_videos(X: pd.DataFrame) -> pd.DataFrame:
     """Give a video without a frame all its frames, and untimed frames the container's times."""
     X = X.reset_index(drop=True)
-    frames = X.reindex(columns=["frame"])["frame"].to_numpy(float)
-    if (is_whole := np.isnan(frames) & _find_videos(X)).any():
-        counts = np.ones(len(X), dtype=int)
-        counts[is_whole] = [len(read_times(video)) for video in X["image"][is_whole]]
-        rows = np.repeat(np.arange(len(X)), counts)
-        frames = np.where(
-            is_whole[rows], np.arange(len(rows)) - rows.searchsorted(rows), frames[rows]
-        )
-        X = X.iloc[rows].reset_index(drop=True)
-        X["frame"] = frames if np.isnan(frames).any() else frames.astype(np.int64)
-        X.loc[is_whole[rows], "timestamp"] = np.nan
+    if (is_whole := X.reindex(columns=["frame"])["frame"].isna() & _find_videos(X)).any():
+        counts = X["image"][is_whole].map(lambda video: len(read_times(video)))
+        X = X.loc[X.index.repeat(counts.reindex(X.index, fill_value=1))]
+        rows, places = is_whole[X.index].to_numpy(), X.groupby(level=0).cumcount().to_numpy()
+        X = X.reset_index(drop=True).assign(frame=np.where(rows, places, X.get("frame", np.nan)))
+        X.loc[rows, "timestamp"] = np.nan
     untimed = _find_videos(X) & X.reindex(columns=["timestamp"])["timestamp"].isna()
     for image, rows in X[untimed].groupby("image").groups.items():
         # Landmarks are of use without their video; reading its pixels will say what is wrong.
@@ -250,6 +245,8 @@ def _expand_videos(X: pd.DataFrame) -> pd.DataFrame:
             times = pd.Series(read_times(image))
             _check_steady_rate(image, times)
             X.loc[rows, "timestamp"] = times.reindex(X["frame"][rows]).to_numpy()
+    if "frame" in X:
+        X["frame"] = X["frame"].astype(float if X["frame"].hasnans else np.int64)
     return X
 
 

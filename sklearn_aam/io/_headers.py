@@ -148,11 +148,8 @@ def find_kind(cells: list[str], columns: Columns) -> str:
         return "frames"
     if "behavior" in names and ("onset" in bounds or "time" in names):
         return "log"
-    return (
-        "codes"
-        if "onset" in bounds and len(bounds) > 1 and any(map(names_levels, texts))
-        else "frames"
-    )
+    has_spans = "onset" in bounds and len(bounds) > 1
+    return "codes" if has_spans and any(map(names_levels, texts)) else "frames"
 
 
 def find_roles(cells: list[str], kind: str, columns: Columns) -> list[str | None]:

@@ -35,7 +35,9 @@ def decode_image(path: StrPath, *, color: bool) -> np.ndarray:
             return convert_array(np.array(image), color=color)
         # Pillow keeps each colour's high byte, which is nearly empty if 10 or 12 bits are used.
         if is_deep_color and _is_within(np.asarray(image)[..., :3], 4095 >> 8):
-            image = Image.fromarray(_to_8_bits(_turn(_decode_16_bit_rgb(path), orientation)))
+            image = Image.fromarray(_to_8_bits(_decode_16_bit_rgb(path)))
+            image.getexif()[ExifTags.Base.Orientation] = orientation
+            ImageOps.exif_transpose(image, in_place=True)
         image.info.pop("transparency", None)
         return np.array(image if image.mode == mode else image.convert(mode))
 
@@ -98,12 +100,6 @@ def _is_within(pixels: np.ndarray, most: float) -> bool:
 def _get_orientation(image: Image.Image) -> int:
     orientation = image.getexif().get(ExifTags.Base.Orientation)
     return orientation if orientation in _TURNS else 1
-
-
-def _turn(pixels: np.ndarray, orientation: int) -> np.ndarray:
-    is_turned, flips_x, flips_y = _TURNS[orientation]
-    pixels = pixels.swapaxes(0, 1) if is_turned else pixels
-    return pixels[:: -1 if flips_y else 1, :: -1 if flips_x else 1]
 
 
 def _decode_16_bit_rgb(path: StrPath) -> np.ndarray:

@@ -45,7 +45,7 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFr
 def _stack(cells: pd.DataFrame, wide: dict[str, tuple[str, dict]], label: str) -> pd.DataFrame:
     """Move the cells of the `wide` columns, each with its key and its header's parts, to rows."""
     rows: dict[tuple, dict] = {}
-    places = {}
+    places: dict[tuple, str] = {}
     for number, row in cells[(cells != "").any(axis=1)].to_dict("index").items():
         kept = {name: cell for name, cell in row.items() if name not in wide and name != label}
         for name, (key, parts) in wide.items():

@@ -107,15 +107,12 @@ def _iter_rows(sources: Sources, read_still: Callable) -> Iterator[tuple[int, An
                 raise InputError(f"Row {row}: {error}") from None
             yield position, still
         elif positions := videos.pop(image, None):
-            pictures = _iter_frames(
-                image, sources.frame[positions].tolist(), sources.row[positions]
-            )
-            yield from zip(positions, pictures, strict=True)
+            numbers, rows = sources.frame[positions].tolist(), sources.row[positions]
+            yield from zip(positions, _iter_frames(image, numbers, rows), strict=True)
 
 
 def _iter_frames(video: str, numbers: list[int], rows: Iterable[object]) -> Iterator[Picture]:
-    from ._video import iter_video
-    from ._video_index import read_index
+    from ._video import iter_video, read_index
 
     pictures = iter_video(video, numbers)
     for number, row in zip(numbers, rows, strict=True):

@@ -50,7 +50,7 @@ def read_size(path: str | None) -> Size | None:
 
 def read_times(video: str) -> np.ndarray:
     """Return the second at which each of a video's frames appears."""
-    from ._video_index import read_index
+    from ._video import read_index
 
     return read_index(video).timestamps
 

@@ -11,14 +11,13 @@ import pandas as pd
 from .._predictions import column_name
 from ..exceptions import FileError, InputError
 from ..frames import BOX_COLUMNS, get_numbers, is_landmark_column, is_video, landmark_columns
-from ..limits import MAX_LANDMARKS
 from ..targets import LEVELS, au_number
 from ._annotations import is_annotations, read_annotations
 from ._doubts import check_whole_videos
 from ._headers import FLAG_COLUMNS
 from ._recordings import Finder, find_all, find_beside, read_size
 from ._shapes import check_count
-from .files import StrPath
+from .files import StrPath, reading
 from .sheets import Options, open_sheet, reject_cells
 
 _OPENFACE_AU = re.compile(r"AU(\d\d)[\W_]([rc])", re.IGNORECASE)  # an intensity, or a presence
@@ -58,8 +57,8 @@ def to_records(
 ) -> Records:
     """Bring a sheet that has been read to our conventions."""
     landmarks = [name for name in X if is_landmark_column(name)]
-    if len(landmarks) > 2 * MAX_LANDMARKS:
-        raise FileError(path, f"has {len(landmarks) // 2} landmarks; the limit is {MAX_LANDMARKS}.")
+    with reading(path, "landmarks"):
+        check_count(len(landmarks) // 2 or 1)
     tracker = _find_tracker(X)
     if "frame" in X:
         first, frames = int(tracker == "OpenFace"), X["frame"]

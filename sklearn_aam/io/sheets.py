@@ -195,8 +195,7 @@ def _reshape(cells: _Cells, options: Options, kind: str) -> tuple[_Cells, Column
         if name in joined or _headers.interpret(said.get(name) or name, kind)[0] in _NAMES:
             frame[name] = frame[name].ffill()
     frame, said = reshape(frame.map(_show).astype(object), said, kind)
-    table = _to_table(list(frame), frame.to_numpy().tolist())
-    return cells._replace(table=table, rows=frame.index, is_text=True), said
+    return cells._replace(table=_from_frame(frame).table, rows=frame.index, is_text=True), said
 
 
 def _check_notes(sheet: Sheet) -> None:
@@ -205,9 +204,7 @@ def _check_notes(sheet: Sheet) -> None:
     missing = set(main) - {role.partition("_")[0] for role in sheet.headers}
     for match in list(filter(None, map(_NOTED.match, sheet.unknown))):
         if (role := _headers.find_roles([match[1]], sheet.kind, {})[0]) in missing:
-            sheet.doubt(
-                match.string, "has a note in its header, which may change its meaning", role
-            )
+            sheet.doubt(match.string, "has a note that may change its meaning", role)
 
 
 def _name_columns(
@@ -301,8 +298,7 @@ def _read_cells(path: StrPath, options: Options, kind: str | None) -> _Cells:
         cells = _read_parquet(path)
         is_plain = not (options.values or options.blanks == "absent")
         return cells if is_plain else _from_frame(cells.table.to_pandas())
-    is_excel = suffix in (".xlsx", ".xlsm")
-    return (_read_excel if is_excel else _read_csv)(path, options, score)
+    return (_read_excel if suffix in (".xlsx", ".xlsm") else _read_csv)(path, options, score)
 
 
 def _split_header(
@@ -359,8 +355,7 @@ def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
                 f"{len(header)}: {row.text[:60]!r}"
             )
     rows = np.delete(np.arange(len(table) + len(ragged)), [row.number - 1 for row in ragged])
-    table = _gather(header, map(_trim, table.columns))
-    return _Cells(titles, table, rows + number + 1, separator)
+    return _Cells(titles, _gather(header, table.columns), rows + number + 1, separator)
 
 
 def _check_quotes(text: str, separator: str, row: int) -> None:
@@ -416,12 +411,12 @@ def _read_excel(path: StrPath, options: Options, score: _Score) -> _Cells:
 
 def _to_table(header: list[str], rows: Iterable[list[str]]) -> pa.Table:
     used = [cells for cells in zip_longest(header, *rows, fillvalue="") if any(cells)]
-    return _gather([c[0] for c in used], (_trim(pa.array(c[1:], pa.string())) for c in used))
+    return _gather([c[0] for c in used], (pa.array(c[1:], pa.string()) for c in used))
 
 
 def _gather(header: list[str], columns: Iterable[Any]) -> pa.Table:
     """Return a table without the nameless empty columns."""
-    pairs = enumerate(zip(header, columns, strict=True), 1)
+    pairs = enumerate(zip(header, map(_trim, columns), strict=True), 1)
     kept = [(name or f"column_{n}", c) for n, (name, c) in pairs if name or c.null_count < len(c)]
     return pa.table([cells for _, cells in kept], [name for name, _ in kept])
 

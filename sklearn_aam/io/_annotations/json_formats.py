@@ -125,10 +125,8 @@ def _parse_results(results: list[dict], picture: Face) -> list[Face]:
         elif "x" in region and "radiusX" not in region:
             kind, percents = "points", np.array([[region["x"], region["y"]]], dtype=float)
             if "height" in region:
-                kind, percents = (
-                    "box",
-                    percents + np.array([[0, 0], [region["width"], region["height"]]]),
-                )
+                kind, extent = "box", [region["width"], region["height"]]
+                percents = np.vstack([percents, percents + extent])
         points = np.array(percents, dtype=float).reshape(-1, 2) * size / 100
         marks.append(Mark(kind, str(label), points, region.get("parentID")))
         picture = picture._replace(size=size)

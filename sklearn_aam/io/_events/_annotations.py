@@ -66,12 +66,8 @@ def make_events(path: StrPath, annotations: Iterable[Annotation], tiers: Tiers) 
             raise FileError(path, f"row {one.row}{where}: {error}") from None
         row |= signature | {name: value for name, value in one.about.items() if to_text(value)}
         for code in codes:
-            action = {
-                "au": au_name(code.au),
-                "side": SIDES.get(code.prefix),
-                "peak": code.intensity,
-            }
-            rows.append(row | action)
+            au, side = au_name(code.au), SIDES.get(code.prefix)
+            rows.append(row | {"au": au, "side": side, "peak": code.intensity})
         rows += [] if codes else [row]
         index += [one.row] * max(len(codes), 1)
     events = _complete(pd.DataFrame(rows, index=index))
@@ -86,7 +82,7 @@ def check_events(events: pd.DataFrame) -> pd.DataFrame:
         raise InputError("events must be a DataFrame with an 'au' column, as from io.read_events.")
     events = _complete(events if "peak" in events else events.rename(columns={"intensity": "peak"}))
     texts = events["au"].map(to_text)
-    numbers = [au_number(text if au_number(text) is not None else f"AU{text}") for text in texts]
+    numbers = [au_number(f"AU{text}" if text[:1].isdigit() else text) for text in texts]
     reject_rows(events, pd.isna(numbers) & (texts != "").to_numpy(), "'au' must be like 'AU04'")
     reject_rows(events, ~events["peak"].fillna(0).isin(LEVELS).to_numpy(), "'peak' must be 0 to 5")
     events["au"] = [None if number is None else au_name(number) for number in numbers]
@@ -105,7 +101,7 @@ def _classify(name: str, members: list[Annotation], tiers: Tiers) -> str:
         return "other" if tiers[name] is None else "au" if _rename(name, tiers).codes else "scores"
     if members[0].is_code:
         return "au"
-    if _is_remark(name):
+    if _tiers.REMARK_WORDS.intersection(re.split(r"[\W_]", name.lower())):
         return "other"
     if _tiers.read_tier(name).codes:
         return "au"
@@ -127,10 +123,6 @@ def _classify(name: str, members: list[Annotation], tiers: Tiers) -> str:
             f"to say which, or tiers={{{name!r}: None}} if it is none."
         )
     return "other"
-
-
-def _is_remark(name: str) -> bool:
-    return not _tiers.REMARK_WORDS.isdisjoint(re.split(r"[\W_]", name.lower()))
 
 
 def _rename(name: str, tiers: Tiers) -> _tiers.Tier:
@@ -168,10 +160,7 @@ def _read(
         return (), {}
     tier = _rename(one.tier, tiers)
     words = [word for word in tier.words if word not in _SCORE_WORDS | _FACE_WORDS | _SIDES]
-    signature = {
-        "coder": tier.coder,
-        "_label" if kind == "au" else "_author": " ".join(words),
-    }
+    signature = {"coder": tier.coder, "_label" if kind == "au" else "_author": " ".join(words)}
     if kind == "scores":
         score, _, own_details = one.text.partition("|")
         if not score:

@@ -338,19 +338,17 @@ def _format_eaf(rows: list[tuple[str, int, int, str]], path: StrPath, media: Str
         if video.drive == (folder := Path(path).absolute().parent).drive:
             link.set("RELATIVE_MEDIA_URL", f"./{Path(os.path.relpath(video, folder)).as_posix()}")
     SubElement(header, "PROPERTY", NAME="lastUsedAnnotationId").text = str(len(rows))
-    order, slots = SubElement(root, "TIME_ORDER"), {}
-    bounds = sorted((row[end], i, end) for i, row in enumerate(rows, 1) for end in (1, 2))
-    for number, (time, i, end) in enumerate(bounds, 1):
-        slots[i, end] = f"ts{number}"
-        SubElement(order, "TIME_SLOT", TIME_SLOT_ID=slots[i, end], TIME_VALUE=str(time))
+    order, times = SubElement(root, "TIME_ORDER"), (row[end] for row in rows for end in (1, 2))
+    for time, slot in sorted(zip(times, count(1))):
+        SubElement(order, "TIME_SLOT", TIME_SLOT_ID=f"ts{slot}", TIME_VALUE=str(time))
     tiers: dict[str, Element] = {}
     for i, (name, _, _, mark) in enumerate(rows, 1):
         if name not in tiers:
             signed = {"ANNOTATOR": name.partition("@")[2]} if "@" in name else {}
             tiers[name] = SubElement(root, "TIER", signed, LINGUISTIC_TYPE_REF="AU", TIER_ID=name)
-        times = {f"TIME_SLOT_REF{end}": slots[i, end] for end in (1, 2)}
+        slots = {"TIME_SLOT_REF1": f"ts{2 * i - 1}", "TIME_SLOT_REF2": f"ts{2 * i}"}
         wrapper = SubElement(tiers[name], "ANNOTATION")
-        aligned = SubElement(wrapper, "ALIGNABLE_ANNOTATION", times, ANNOTATION_ID=f"a{i}")
+        aligned = SubElement(wrapper, "ALIGNABLE_ANNOTATION", slots, ANNOTATION_ID=f"a{i}")
         SubElement(aligned, "ANNOTATION_VALUE").text = mark
     SubElement(root, "LINGUISTIC_TYPE", LINGUISTIC_TYPE_ID="AU", TIME_ALIGNABLE="true")
     indent(root)

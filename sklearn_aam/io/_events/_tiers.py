@@ -41,9 +41,7 @@ class Tier(NamedTuple):
     @property
     def grade(self) -> str:
         """The lone letter of `AU12 C`, which in a tier's name may be a person instead; or ""."""
-        return (
-            self.words[0] if len(self.words) == 1 and self.words[0].upper() in set(GRADES) else ""
-        )
+        return word if (word := " ".join(self.words)).upper() in set(GRADES) else ""
 
     @property
     def is_score(self) -> bool:

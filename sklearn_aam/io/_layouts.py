@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from ..exceptions import InputError
-from ._headers import FIELD, OTHER, ROW, Columns, interpret, names_levels
+from ._headers import FIELD, OTHER, ROW, Columns, interpret, names_levels, offer, squash
 
 
 def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFrame, Columns]:
@@ -14,8 +14,9 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFr
     A key with headers in its braces joins those columns. One with roles stands for all the columns
     whose headers fit it: they are stacked or, if their role is "row", turned.
     """
+    spelled = {squash(name): name for name in cells}
     fields = {key: [n for n, _ in FIELD.findall(key)] for key in columns if key not in cells}
-    joins = [k for k in fields if columns[k] != ROW and any(name in cells for name in fields[k])]
+    joins = [k for k in fields if columns[k] != ROW and spelled.keys() & map(squash, fields[k])]
     aus = [name for name in cells if interpret(columns.get(name) or name, kind)[0] == "au"]
     label = [*aus, *cells][0] if ROW in columns.values() else ""  # it holds the new headers
     wide = {}
@@ -27,18 +28,23 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFr
             if match and (is_free or any(map(str.isalpha, "".join(texts)))):
                 wide[name] = key, dict(zip(fields[key], match.groups(), strict=True))
     if wide:
-        cells = _stack(cells.replace({label: {r"^(\d+)$": r"AU\1"}}, regex=True), wide, label)
+        cells = cells.replace({label: {r"^(\d+)$": r"AU\1"}}, regex=True)
+        for name in cells[label] if label in aus else ():
+            if name and name not in columns and not interpret(name, kind)[0]:
+                raise InputError(f"{name!r} is no AU. {offer(name, 'AU12')[:-1]}")
+        cells = _stack(cells, wide, label)
         stacked = [key for key, role in columns.items() if key in cells and key in fields]
         if stacked and not any(names_levels(columns[key] or "") for key in stacked):
             cells = cells[(cells[stacked] != "").any(axis=1)]  # a task that somebody left out
         columns = {n: role for n, role in columns.items() if role != ROW and n != label}
         columns |= {name: name for key, _ in wide.values() for name in fields[key]}
     for key in joins:
-        if absent := set(fields[key]) - set(cells):
+        names = [spelled.get(squash(name), name) for name in fields[key]]
+        if absent := set(names) - set(cells):
             raise InputError(f"it has no column {absent.pop()!r}, which {key!r} names")
-        cells[key] = [_join(key, row) for row in cells[fields[key]].to_dict("records")]
-        parts = [name for name in fields[key] if interpret(name, kind)[0] in ("", columns[key])]
-        columns = {**dict.fromkeys(parts, OTHER), **columns}
+        cells[key] = [_join(key, parts) for parts in cells[names].to_numpy().tolist()]
+        used = {name: OTHER for name in names if interpret(name, kind)[0] in ("", columns[key])}
+        columns = {**used, **columns}
     return cells, columns
 
 
@@ -53,11 +59,12 @@ def _stack(cells: pd.DataFrame, wide: dict[str, tuple[str, dict]], label: str) -
             if header in (own := rows.setdefault(item, kept | parts)):
                 raise InputError(f"row {number} gives {name!r} a second {header!r}")
             own[header] = row[name]
-            places.setdefault(item, f"{number}, column {name!r}")
+            places.setdefault(item, f"{number} ({' '.join(parts.values())})")
     return pd.DataFrame(list(rows.values()), list(places.values())).fillna("")
 
 
-def _join(key: str, row: dict[str, str]) -> str:
+def _join(key: str, parts: list[str]) -> str:
     """Fill in a key's braces. An empty part makes an empty name, but a score can do without it."""
-    text = FIELD.sub(lambda field: row[field[1]].zfill(int(field[2] or 0)), key)
-    return text if all(row.values()) else "+".join(filter(None, text.split("+"))) * ("+" in key)
+    remaining = iter(parts)
+    text = FIELD.sub(lambda field: next(remaining).zfill(int(field[2] or 0)), key)
+    return text if all(parts) else "+".join(filter(None, text.split("+"))) * ("+" in key)

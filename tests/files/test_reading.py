@@ -969,8 +969,10 @@ def test_frames_across_the_columns_are_turned(load):
     assert active(load("Frame,F0,F1\nAU12,0,3", columns={"F{frame}": "row"})[1]) == [1, 1]
     with pytest.raises(FileError, match="row 3 gives '0' a second 'AU12'"):
         load("AU,0,1\n12,0,3\n12,1,3", columns=columns)
-    with pytest.raises(FileError, match="row 2, column '1': 'AU12' is '7'"):
+    with pytest.raises(FileError, match=r"row 2 \(1\): 'AU12' is '7'"):
         load("AU,0,1\n12,0,7", columns=columns)
+    text = "AU,0,1\nSmile,0,3"
+    assert active(load(text, columns=columns | paste(load, text, columns=columns))[1]) == [1, 1]
 
 
 def test_a_column_for_each_trial_is_stacked_or_turned(trials):
@@ -1002,7 +1004,7 @@ def test_a_name_in_two_columns_is_joined(study, trials, tmp_path, write):
     X, y = load_study(tmp_path, path, columns={"{subject}_{session}": "image"}, fill_down=True)
     assert (y["AU12"].dropna().to_dict(), set(X["subject"])) == ({0: 2, 100: 3}, {"S01"})
     text = "VP,Tag,onset,offset\n1,b,0.5,1"
-    assert trials(text, columns={"S{VP:2}_{Tag}": "image"})["image"].item() == "S01_b"
+    assert trials(text, columns={"S{vp:2}_{Tag}": "image"})["image"].item() == "S01_b"
     with pytest.raises(FileError, match="no column 'Day'"):
         trials(text, columns={"{VP}_{Day}": "image"})
 

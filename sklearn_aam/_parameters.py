@@ -1,8 +1,8 @@
 """Parameter checks that scikit-learn's public `check_scalar` does not cover."""
 
 from collections.abc import Collection
-from math import inf
 from numbers import Integral, Real
+from sys import float_info
 
 from .exceptions import InputError
 
@@ -13,10 +13,13 @@ def check_option(value: object, name: str, options: Collection[object]) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, options))}; got {value!r}.")
 
 
-def check_number(value: object, name: str, *, allow_zero: bool = False) -> None:
-    """Raise unless the parameter `name` is a finite positive number; `check_scalar` passes NaN."""
-    if not isinstance(value, Real) or not 0 <= float(value) < inf or not (value or allow_zero):
+def check_number(
+    value: object, name: str, *, allow_zero: bool = False, most: float = float_info.max
+) -> None:
+    """Raise unless the parameter `name` is a positive number; `check_scalar` passes NaN."""
+    if not isinstance(value, Real) or not 0 <= float(value) <= most or not (value or allow_zero):
         bound = "of 0 or more" if allow_zero else "above 0"
+        bound += f", up to {most:g}" if most < float_info.max else ""
         raise InputError(f"{name} must be a number {bound}; got {value!r}.")
 
 

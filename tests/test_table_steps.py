@@ -221,3 +221,17 @@ def test_failed_frames_give_nan_rows(step, data, trained):
 def test_another_landmark_count_is_refused(step, data, trained):
     with pytest.raises(InputError, match="67 landmarks; expected 68"):
         trained(step)[0].transform(data[0].drop(columns=["x_67", "y_67"]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        ("AUEvidence", "alpha"),
+        ("AUPredictor", "between_subjects"),
+        ("CanonicalGradients", "stiffness"),
+        ("CombinedAAMParams", "n_components"),
+    ],
+)
+def test_nan_is_refused_as_a_parameter(kind, name, data):
+    with pytest.raises(ValueError, match=f"{name} must be a number"):
+        getattr(sklearn_aam, kind)(**{name: np.nan}).fit(*data)

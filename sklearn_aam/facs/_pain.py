@@ -2,16 +2,15 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
-from sklearn.utils import check_scalar
 
 from .._au_names import PAIN_SCORES
 from .._geometry.lanes import kernel
+from .._parameters import check_number
 from .._predictions import Predictions, column_name, get_moments
 from ..exceptions import InputError
 from ..frames import check_frames, get_numbers
@@ -76,7 +75,7 @@ def pspi_distribution(
     >>> pspi_distribution(probabilities) @ np.arange(17)
     array([1.5])
     """
-    check_scalar(correlation, "correlation", Real, min_val=0, max_val=MAX_CORRELATION)
+    check_number(correlation, "correlation", allow_zero=True, most=MAX_CORRELATION)
     placement = np.equal.outer(levels, LEVELS).astype(float)
     if not placement.any(axis=1).all():
         raise InputError(f"levels must be among 0 to 5; got {levels!r}.")

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import stdtrit
 from sklearn.utils import check_scalar
 
+from .._parameters import check_number
 from ..exceptions import InputError
 from ..frames import CLIP_COLUMNS, check_frames, get_flags, get_numbers, reject_rows
 from ._aus import get_curve, get_presence, list_curves, name_aus
@@ -247,6 +248,7 @@ def _cut_bins(trials: pd.DataFrame, seconds: float | None) -> tuple[pd.DataFrame
     spans = get_numbers(trials, ["onset", "offset"])
     if seconds is None:
         return trials, spans
+    check_number(seconds, "bins")
     check_scalar(seconds, "bins", Real, min_val=_MIN_BIN_SECONDS)
     lengths = np.diff(spans)
     trial, number = np.nonzero(np.arange(lengths.max() // seconds + 1) * seconds < lengths - _TICK)
@@ -268,7 +270,7 @@ def _split_clips(
     results: pd.DataFrame, trials: pd.DataFrame, before: float, unmatched: str
 ) -> Iterator[_Clip]:
     """Yield each timed clip that has trials."""
-    check_scalar(before, "before", Real, min_val=0)
+    check_number(before, "before", allow_zero=True)
     spans, timeline = _get_spans(trials), Timeline.of(results)
     if not (aus := list_curves(results)):
         raise InputError("results has no column of levels, such as 'AU04'.")

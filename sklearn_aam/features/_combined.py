@@ -2,7 +2,7 @@
 
 import warnings
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from .._aam.appearance import AppearanceModel
 from .._aam.subspace import Subspace
 from .._geometry.mesh import Mesh
 from .._geometry.procrustes import align
+from .._parameters import check_number
 from ..engine._extraction import Extractor
 from ..exceptions import InputError
 from ..frames import get_training_shapes, spread_evenly, with_landmarks
@@ -164,9 +165,8 @@ def _check_n_components(value: Any) -> float | None:
         return None
     if isinstance(value, Integral):
         return int(check_scalar(value, "n_components", Integral, min_val=1))
-    return float(
-        check_scalar(value, "n_components", Real, min_val=0, max_val=1, include_boundaries="right")
-    )
+    check_number(value, "n_components", most=1)
+    return float(value)
 
 
 def _draw(mesh: Mesh, picture: np.ndarray, shape: np.ndarray, size: int) -> np.ndarray:

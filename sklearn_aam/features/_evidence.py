@@ -1,6 +1,6 @@
 """A linear score for each AU, from many features."""
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from .._named_matrix import NamedMatrix
+from .._parameters import check_number
 from ..engine._extraction import Extractor, PixelReader
 from ..exceptions import InputError
 from ..facs import SIDES, find_hidden_aus
@@ -179,8 +180,8 @@ class AUEvidence(PixelReader, WrappingStep):
 
 def check_ridge(alpha: Any, between_subjects: Any, max_samples: Any) -> None:
     """Refuse bad parameters of the regression."""
-    check_scalar(alpha, "alpha", Real, min_val=0, include_boundaries="neither")
-    check_scalar(between_subjects, "between_subjects", Real, min_val=0)
+    check_number(alpha, "alpha")
+    check_number(between_subjects, "between_subjects", allow_zero=True)
     check_scalar(max_samples, "max_samples", Integral, min_val=2)
 
 

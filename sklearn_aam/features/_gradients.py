@@ -1,7 +1,7 @@
 """Gradient histograms of each half of the face, in a canonical frame."""
 
 from functools import partial
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from .._geometry.mesh import Mesh
 from .._geometry.mirror import derive_mirror
 from .._geometry.procrustes import generalized_procrustes, to_complex, to_points
 from .._geometry.sampling import bounding_box, crop
+from .._parameters import check_number
 from ..engine._extraction import Extractor
 from ..frames import check_frames, get_training_shapes
 from ..schemes import find_scheme
@@ -90,7 +91,7 @@ class CanonicalGradients(PixelStep):
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Learn the base shape from the rows of the frame table `X` that have landmarks."""
-        check_scalar(self.stiffness, "stiffness", Real, min_val=0, include_boundaries="neither")
+        check_number(self.stiffness, "stiffness")
         check_scalar(self.radius, "radius", Integral, min_val=10, max_val=500)
         shapes = get_training_shapes(check_frames(X, needs=["image"]))[1]
         self.n_landmarks_ = shapes.shape[1]

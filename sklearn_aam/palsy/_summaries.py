@@ -2,12 +2,10 @@
 
 import warnings
 from collections.abc import Iterator
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_scalar
 
 from .._parameters import check_number
 from .._predictions import column_name, parse_column
@@ -231,7 +229,7 @@ def find_weak_side(
       weak_side  ratio  share_left  n_used  n_turned
     0      left   0.25         0.2       3         0
     """
-    check_scalar(max_ratio, "max_ratio", Real, min_val=0, max_val=1)
+    check_number(max_ratio, "max_ratio", allow_zero=True, most=1)
     outputs = filter(None, map(parse_column, check_frames(results).columns))
     aus = [au for au, kind in outputs if kind == "left" and au_number(au) not in _MIDLINE_AUS]
     if not aus:
@@ -261,7 +259,7 @@ def find_weak_side(
 
 def _find_turns(X: pd.DataFrame, max_yaw: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the yaw (the fitter's, or else the landmarks') and where it is too large."""
-    check_scalar(max_yaw, "max_yaw", Real, min_val=0)
+    check_number(max_yaw, "max_yaw", allow_zero=True, most=np.inf)
     yaw = get_numbers(X, ["head_yaw"])[:, 0] if "head_yaw" in X else estimate_yaw(get_landmarks(X))
     return yaw, np.abs(yaw) > max_yaw
 

@@ -1,7 +1,7 @@
 """Faces: with their landmarks, and as the models see them."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.spatial import Delaunay
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from .._parameters import check_number
 from ..exceptions import InputError
 from ..features import CanonicalAppearance, CanonicalAppearanceDCT, CombinedAAMParams
 from ..frames import (
@@ -127,7 +128,7 @@ def plot_modes(
     """
     check_is_fitted(step)
     check_scalar(n_modes, "n_modes", Integral, min_val=1)
-    check_scalar(n_std, "n_std", Real, min_val=0, include_boundaries="neither")
+    check_number(n_std, "n_std")
     modes = np.diag(np.sqrt(step.explained_variance_))[:n_modes]
     steps = np.linspace(-n_std, n_std, 5)
     pictures = np.array(

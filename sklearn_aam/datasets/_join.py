@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..exceptions import FileError, InputError
 from ..facs.notation import UNGRADED
 from ..frames import has_landmark_columns, is_landmark_column, is_video, with_landmarks
-from ..io._cells import to_text
+from ..io._cells import MISSING, to_text
 from ..io._events._annotations import COLUMNS
 from ..io._headers import advise, count_known, squash
 from ..io._reading import ask, tell
@@ -26,6 +26,7 @@ from ._recordings import Recording, Recordings, is_clip
 _NAMING = ["image", "sequence", "subject"]  # the first that a sheet has names its recordings
 # These describe an event, and would mean something else in a frame's row.
 _OF_EVENTS = ["apex", "apex_frame", "duration", "cut", "at_edge", "frame", "timestamp", "face"]
+_BLANKS = ["", *MISSING]
 _SAME_POINT = 0.06  # pixels: files round to a tenth
 Coder = str | Iterable[str] | None
 
@@ -131,6 +132,12 @@ class Join:
         sources, targets = self._locate(path, records, is_coded or has_shapes, is_coded)
         if scores:
             self.labels.is_listed[targets[scores.pop((0, ""))[sources] == 0]] = True
+        if "facs" not in table and any((values == 0).any() for values in scores.values()):
+            # Absent AUs are listed too, so an AU without a level was not coded.
+            is_blank = table.get("intensity", table["au"]).map(to_text).str.lower().isin(_BLANKS)
+            for (au, _), values in scores.items():
+                values[rows := (values == UNGRADED) & is_blank.to_numpy()] = np.nan
+                self.labels.unasked[au][targets[rows[sources]]] = True
         levels = [(*key, values, 1) for key, values in scores.items()]
         for name, code in columns.items():
             values = table[name].to_numpy(float, na_value=np.nan)

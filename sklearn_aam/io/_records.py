@@ -17,7 +17,7 @@ from ._doubts import check_whole_videos
 from ._headers import FLAG_COLUMNS
 from ._recordings import Finder, find_all, find_beside, read_size
 from ._shapes import check_count
-from .files import StrPath, reading
+from .files import StrPath, reading, report
 from .sheets import Options, open_sheet, reject_cells
 
 _OPENFACE_AU = re.compile(r"AU(\d\d)[\W_]([rc])", re.IGNORECASE)  # an intensity, or a presence
@@ -49,7 +49,9 @@ def read_records(
     if is_annotations(path):
         return Records(read_annotations(path, find, image_size), counts_frames=True)
     check_whole_videos(sheet := open_sheet(path, options), find)
-    return to_records(path, sheet.table, find, image_size)
+    is_note = sheet.table[list(sheet.headers)].isna().all(axis=1) & ("image" in sheet.headers)
+    report(f"Rows of {path} name no file, so they are left out", sheet.table.index[is_note])
+    return to_records(path, sheet.table.drop(sheet.table.index[is_note]), find, image_size)
 
 
 def to_records(

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..exceptions import FileError, InputError
-from ._headers import OTHER, TIME_COLUMN, advise, squash
+from ._headers import OTHER, TIME_COLUMN, advise, interpret, squash
 from ._reading import ask, tell
 from .files import StrPath
 from .sheets import UNITS, Sheet
@@ -57,8 +57,10 @@ def read_spans(sheet: Sheet) -> pd.DataFrame:
         if has_frames and are_whole:
             return spans
         # Coders count frames, but a trial or a "time" is taken in seconds if that is plausible.
-        is_time = sheet.kind == "trials" or "time" in sheet.headers["onset"].lower()
-        if (is_long and is_time) or (are_whole and not is_time):
+        header = sheet.headers["onset"].lower()
+        is_time = sheet.kind == "trials" or "time" in header
+        is_foreign = "time" not in header and not interpret(header, "trials")[0]  # of any unit
+        if (is_long and is_time) or (are_whole and (is_foreign or not is_time)):
             reason = (
                 f"its times are {'whole' if are_whole else 'large'} numbers, so they could be "
                 "frames or seconds, or milliseconds. Pass time_unit='seconds', "

@@ -49,7 +49,8 @@ def read_trials(
     sheet, columns, values, fill_down, time_unit
         As in `read_events`.
     duration : float, optional
-        The seconds that a trial lasts where the sheet gives it no length.
+        The seconds that a trial lasts where the sheet gives it no length. Without any times, a
+        recording that has one row is a trial from its start.
     frame_rate, first_frame
         For times in frames: the frames a second, and the number of the first.
     clock_offset : float, default=0
@@ -118,6 +119,12 @@ def _read_file(
     if "origin" in (cells := found.table):  # it may be written once for each recording
         keys = [cells[key].fillna("") for key in _KEYS if key in cells] or [cells.index.isna()]
         cells["origin"] = cells["origin"].groupby(keys).ffill()
+    if not any(map(TIME_COLUMN.fullmatch, found.headers)) and not cells.filter(_KEYS).empty:
+        if not duration or cells.filter(_KEYS).duplicated().any():
+            whole = " or, if each row is a whole recording, pass duration=10 or the like"
+            raise found.lacks("onset", whole)
+        cells["onset_s"], found.headers["onset_s"] = 0.0, "onset"
+        tell("  Each trial starts with its recording.")
     spans, times = read_spans(found), list(filter(TIME_COLUMN.fullmatch, found.headers))
     if spans["onset"].isna().all() and spans["onset_frame"].notna().any():
         if not (options.frame_rate and options.frame_rate > 0):

@@ -69,9 +69,10 @@ class Sheet(NamedTuple):
     unknown: list[str]  # the columns of which neither their header nor the user says anything
     titles: list[list[str]]  # the rows above the header
 
-    def lacks(self, role: str) -> FileError:
+    def lacks(self, role: str, other_way: str = "") -> FileError:
         """Return the error for a role that no column has."""
-        return FileError(self.path, f"has no {role!r} column; pass {advise('HEADER', role)}.")
+        advice = advise("HEADER", role) + other_way
+        return FileError(self.path, f"has no {role!r} column; pass {advice}.")
 
     def doubt(self, name: str, reason: str, role: str) -> None:
         """Ask whether an unknown column has a role."""

@@ -8,11 +8,12 @@ import pandas as pd
 
 from ..exceptions import FileError, InputError
 from ..io._headers import Columns
-from ..io.files import StrPath, check_folder, check_name, list_media, list_some, report
+from ..io.files import StrPath, check_folder, check_name, list_files, list_media, list_some, report
 from ._chronology import VISIT
 from ._tasks import ANY_TASK, REST, TASK_ADVICE, TASKS, find_task, translate_tasks
 
 _FIELDS = ("patient", "visit", "task")
+_SIDES = "l|r|lt|rt|left|right"
 _COUNTER = re.compile(r"(?i)(?<![a-z])((img|dscn?|pxl|vid|mvi)[-_ ]?\d[\d_]*|copy)|\(\d+\)")
 MIRRORED = re.compile(r"(?i)mirror|flip|selfie|front.?cam")
 _ADVICE = "Say what the parts of a path are, as in pattern='{patient}/{visit}/{task}'"
@@ -41,14 +42,19 @@ def read_folder(path: StrPath, pattern: str | None, tasks: Columns) -> pd.DataFr
         table["patient"] = _name_patients(table)
         _check_layout(path, table)
         table["patient"] = _shorten(table["patient"])
-    table = table.reindex(columns=[*_FIELDS, "image"], fill_value="")
+        if table["patient"].str.fullmatch(rf"(?i).+[\W_]({_SIDES})").all():
+            advice = "Pass pattern='{patient}_{side}_{visit}_{task}' or the like"
+            raise FileError(path, f"{table['patient'][0]!r} may end in the palsy's side. {advice}.")
+    sheets = list_files(root, (".csv", ".xlsx"))
+    report("Sheets in the folder are not read; pass one with a 'file' column to use it", sheets)
+    table = table.reindex(columns=[*_FIELDS, "image", *table.filter(["side"])], fill_value="")
     return table.replace({"patient": {"": root.name}, "visit": {"": "1"}})
 
 
 def _compile(pattern: str) -> re.Pattern:
     parts = re.split(r"\{(\w*)\}", re.sub(r"\.\w{2,4}$", "", pattern.replace("\\", "/")))
-    if "task" not in (fields := parts[1::2]) or not set(fields) <= set(_FIELDS):
-        known = "{task}, and may have {patient}, {visit}, and * for other text"
+    if "task" not in (fields := parts[1::2]) or not set(fields) <= {*_FIELDS, "side"}:
+        known = "{task}, and may have {patient}, {visit}, {side}, and * for other text"
         raise InputError(f"pattern needs {known}; got {pattern!r}.")
     regex = ""
     for number, part in enumerate(parts):

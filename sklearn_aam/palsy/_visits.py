@@ -75,7 +75,7 @@ def read_visits(
     sheet, columns, values, fill_down
         As in `io.read_sheet`.
     pattern : str, optional
-        How a folder's paths are made, such as ``"{visit}/{patient}_*_{task}"``.
+        How a folder's paths are made, such as ``"{visit}/{patient}_{side}_*_{task}"``.
     tasks : dict, optional
         The clinic's own words for the tasks, as in ``{"repos": "rest", "sourire": "smile"}``.
         None leaves a task out.
@@ -110,6 +110,10 @@ def read_visits(
     for name in "patient", "visit":  # p01 is P01
         plain = table[name].str.normalize("NFKC").str.casefold()
         table[name] = table[name].groupby(plain).transform("first")
+    for name in table.columns.intersection(list(_WORDS)):
+        (meanings, expected), cells = _WORDS[name], table[name].map(to_text).str.lower()
+        reject_cells(path, table, name, ~cells.isin(["", *meanings]), expected)
+        table[name] = cells.map(meanings)
     table = fill_mirrored(path, table)
     if find_corrections(path):
         table["corrections_in"] = str(Path(path).absolute())
@@ -205,10 +209,6 @@ def _read_sheet(path: StrPath, options: Options, words: Columns) -> pd.DataFrame
     if odd := table["task"][tasks.isna()].unique().tolist():
         reason = f"row {tasks.isna().idxmax()}: 'task' is {list_some(list(map(repr, odd)), 8)}"
         ask(FileError(path, f"{reason}; expected one of {', '.join(TASKS)}; {TASK_ADVICE}."))
-    for name in table.columns.intersection(list(_WORDS)):
-        (meanings, expected), cells = _WORDS[name], table[name].map(to_text).str.lower()
-        reject_cells(path, table, name, ~cells.isin(["", *meanings]), expected)
-        table[name] = cells.map(meanings)
     if "landmarks" in table:
         table["landmarks"] = table["landmarks"].map(lambda n: resolve(n, path), na_action="ignore")
     if "eye_distance_cm" in table and "eye_distance_mm" not in table:

@@ -1012,3 +1012,43 @@ def test_a_name_in_two_columns_is_joined(study, trials, tmp_path, write):
 def test_scores_in_two_columns_are_joined(load):
     y = load("frame,Upper,Lower\n0,4B,12C\n1,,12A", columns={"{Upper}+{Lower}": "facs"})[1]
     assert y[:2].to_numpy().tolist() == [[2, 3], [0, 1]]
+
+
+def test_whole_numbers_under_a_header_that_we_cannot_read_need_their_unit(trials):
+    text = "Image début,Image fin\n1,50"
+    columns = {"Image début": "onset", "Image fin": "offset"}
+    with pytest.raises(FileError, match="time_unit='frames'"):
+        trials(text, columns=columns)
+    table = trials(text, columns=columns, time_unit="frames", frame_rate=25, first_frame=1)
+    assert table.iloc[0].tolist() == [0, 2]
+    assert trials("onset,offset\n1,50").iloc[0].tolist() == [1, 50]
+
+
+def test_each_recording_may_be_one_trial(trials):
+    text = "video,condition\na.mp4,faked\nb.mp4,genuine"
+    for sheet, duration in (text, None), (f"{text}\nb.mp4,faked", 4):
+        with pytest.raises(FileError, match=r"no 'onset' column.*duration="):
+            trials(sheet, duration=duration)
+    assert trials(text, duration=4)[["onset", "offset"]].to_numpy().tolist() == [[0, 4]] * 2
+
+
+def test_a_mean_below_a_list_is_no_picture(tmp_path, write):
+    with pytest.warns(UserWarning, match=r"name no file.*\(1\): 3"):
+        assert len(io.read_frames(write(tmp_path / "a.csv", "file,trust\na.png,4\n,4"))) == 1
+
+
+@pytest.mark.parametrize(("present", "absent", "blank"), [("3", "0", "NA"), ("yes", "no", "")])
+def test_a_blank_among_listed_absences_is_not_present(load, present, absent, blank):
+    text = f"frame,au,intensity\n0,4,{present}\n0,12,{absent}\n1,4,{absent}\n1,12,{blank}"
+    np.testing.assert_array_equal(load(text, labels="presence")[1][:2], [[1, 0], [0, np.nan]])
+
+
+def test_a_folders_known_sides_are_not_lost_in_silence(tmp_path):
+    for name in "P1_L_preop_rest.jpg", "P2_R_preop_rest.jpg":
+        (tmp_path / name).touch()
+    with pytest.raises(FileError, match=re.escape(pattern := "{patient}_{side}_{visit}_{task}")):
+        palsy.read_visits(tmp_path)
+    (tmp_path / "Patients.xlsx").touch()
+    with pytest.warns(UserWarning, match=r"not read.*Patients\.xlsx"):
+        visits = palsy.read_visits(tmp_path, pattern=pattern)
+    assert visits[["patient", "side"]].to_numpy().tolist() == [["P1", "left"], ["P2", "right"]]

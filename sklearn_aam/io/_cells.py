@@ -13,13 +13,15 @@ import pyarrow.compute as pc
 from ..exceptions import InputError
 from ..frames import BOX_COLUMNS, is_landmark_column
 from ..targets import au_number
-from ._headers import FLAG_COLUMNS, LAYOUT, TIME_COLUMN, names_levels
+from ._headers import FLAG_COLUMNS, LAYOUT, LISTS, OTHER, TIME_COLUMN, advise, names_levels
 
 _TEXT = {"image", "subject", "sequence", "coder", "input", "facs", "au", "intensity", "side"}
 _TEXT |= {"visit", "date", "task", "mirrored", "behavior", "lengths", "landmarks"}
 _NUMBERS = {"fit_quality", *BOX_COLUMNS, "eye_distance_mm", "eye_distance_cm", "age"}
 _SECONDS = {"start", "end", "timestamp", "time", "origin", "onset_s", "offset_s", "duration_s"}
 _DASHES = ["-", "--", ".", "\N{EN DASH}", "\N{EM DASH}"]
+SKIP = "skip"  # the meaning of a value whose rows are left out
+DELETE = "or delete a row that holds no data, as with values={'Total': 'skip'}"
 MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", *_DASHES]
 FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "1": 1, "0": 0}
 _TICK = r"^(?i)(yes|no|y|n|true|false|x)$"  # says only whether an AU is present
@@ -116,8 +118,7 @@ def _simplify(code: str) -> str:
 def advise_values(texts: list[str]) -> str:
     """Return the advice on cells that are not understood."""
     options = " and ".join(f"values={ {text: None} }" for text in texts[:4])
-    others = "put its meaning in the place of None, or delete a row that holds no data"
-    return f"pass {options} if that means not coded, {others}"
+    return f"pass {options} if that means not coded, put its meaning in the place of None, {DELETE}"
 
 
 def escape(text: str) -> str:
@@ -179,9 +180,11 @@ def _to_numbers(column: Column, words: dict[str, int]) -> np.ndarray:
         if TIMECODE.fullmatch(odd[0]):
             raise column.refuse(odd[0], "is a time code; pass its rate, as in frame_rate=25")
         if column.role == "frame" and re.search(r"\d", odd[0]):  # a list, a range or an AU
-            raise column.refuse(odd[0], f"is not one frame. {LAYOUT[:-1]}")
+            advice = f"pass {advise(column.header, LISTS)} for lists such as '5, 20'"
+            raise column.refuse(odd[0], f"is not one frame; {advice}. {LAYOUT[:-1]}")
         expected = "true or false" if words is FLAGS else "a number"
-        raise column.refuse(odd[0], f"is not {expected}; {advise_values(odd)}")
+        other = f"If the column is something else, pass {advise(column.header, OTHER)}"
+        raise column.refuse(odd[0], f"is not {expected}; {advise_values(odd)}. {other}")
     return np.array(numbers, dtype=float)
 
 

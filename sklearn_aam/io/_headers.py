@@ -11,6 +11,7 @@ from ..targets import au_name, au_number
 Columns = Mapping[str, str | None]  # from a header to its role; None leaves the column out
 OTHER = "other"  # the role of a column that is only carried along
 ROW = "row"  # the role of columns that are turned into rows
+LISTS = "frames"  # the role of a column whose cells each list several
 FIELD = re.compile(r"\{([^{}]+?)(?::(\d))?\}")  # in a key of `columns`; a number may be padded
 FLAG_COLUMNS = ("neutral", "fit_ok", *HIDDEN_COLUMNS)
 LAYOUT = (
@@ -19,7 +20,7 @@ LAYOUT = (
 )
 JOINING = (
     "Join a name that is in two columns as in columns={'{subject}_{session}': 'image'}. Reshape "
-    "any other layout, and pass it as a DataFrame."
+    "any other layout, and pass it as a DataFrame. If letters look odd, save it as .xlsx."
 )
 WIDE = {
     "codes": "Turn a column for each picture into a row with columns={'{image}': 'row'}, or for "

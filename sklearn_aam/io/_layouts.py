@@ -1,18 +1,19 @@
-"""Wide sheets, and names in several columns: the keys of `columns` that have braces."""
+"""Wide sheets, and names in several columns: what `columns` can do beyond naming."""
 
 import re
 
 import pandas as pd
 
 from ..exceptions import InputError
-from ._headers import FIELD, OTHER, ROW, Columns, interpret, names_levels, offer, squash
+from ._headers import FIELD, LISTS, OTHER, ROW, Columns, interpret, names_levels, offer, squash
 
 
 def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFrame, Columns]:
     """Return a sheet's text with a row for each item, and the roles of its new columns.
 
     A key with headers in its braces joins those columns. One with roles stands for all the columns
-    whose headers fit it: they are stacked or, if their role is "row", turned.
+    whose headers fit it: they are stacked or, if their role is "row", turned. A cell of "frames"
+    gives a row for each.
     """
     spelled = {squash(name): name for name in cells}
     fields = {key: [n for n, _ in FIELD.findall(key)] for key in columns if key not in cells}
@@ -45,6 +46,10 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFr
         cells[key] = [_join(key, parts) for parts in cells[names].to_numpy().tolist()]
         used = {name: OTHER for name in names if interpret(name, kind)[0] in ("", columns[key])}
         columns = {**used, **columns}
+    for name in [name for name in cells if columns.get(name) == LISTS]:
+        cells = cells.assign(**{name: cells[name].str.split(r"[,;\s]+")}).explode(name)
+        cells.index = cells.index.astype(str) + " (" + cells[name].to_numpy(object) + ")"
+        cells, columns = cells[~cells.index.duplicated()], {**columns, name: "frame"}
     return cells, columns
 
 

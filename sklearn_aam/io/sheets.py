@@ -9,7 +9,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable
 from datetime import time
-from itertools import islice, zip_longest
+from itertools import accumulate, chain, islice, repeat, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -24,8 +24,8 @@ from ..exceptions import FileError, InputError
 from ..frames import is_landmark_column
 from ..limits import MAX_ANNOTATION_BYTES
 from . import _headers
-from ._cells import Column, Values, convert_column, to_text, translate, unescape
-from ._headers import FIELD, LAYOUT, OTHER, ROW, TIME_COLUMN, Columns, advise, offer, squash
+from ._cells import DELETE, SKIP, Column, Values, convert_column, to_text, translate, unescape
+from ._headers import FIELD, LAYOUT, LISTS, OTHER, ROW, TIME_COLUMN, Columns, advise, offer, squash
 from ._layouts import reshape
 from ._reading import ask, asking_at_once, hint, tell
 from .files import StrPath, check_size, count, list_some, read_text, reading, report
@@ -139,8 +139,11 @@ def read_sheet(
           part in braces that role. ``{"{task}": "image"}`` takes all that have no role.
         - ``{"{image}": "row"}`` turns those columns into rows. The new headers are in the column
           `au`, or else in the first.
+
+        With the role "frames", a cell such as ``5, 20, 31`` gives a row for each frame.
     values : dict, optional
-        What your own codes mean, as in ``{"999": None, "ja": "yes"}``. None is not coded.
+        What your own codes mean, as in ``{"999": None, "ja": "yes"}``. None is not coded,
+        and "skip" leaves out the rows that have such a cell.
     fill_down : bool, default=False
         Whether an empty or merged cell repeats the recording, subject, coder or visit above it.
     blank_is_absent : bool, default=False
@@ -166,11 +169,12 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
         cells = _read_cells(path, options, kind)
         if cells.is_text and not len(cells.rows):
             raise InputError("it has a header but no rows, or a layout that needs columns=")
+        cells = _skip_rows(cells, options.values or {})
         header = list(map(unescape, cells.table.column_names))
         spelled = {squash(cell): cell for cell in header}
         keys = [n if n in header or "{" in n else spelled.get(squash(n), n) for n in said]
         own: Columns = dict(zip(keys, said.values(), strict=True))
-        if any(FIELD.search(key) for key in own.keys() - header):
+        if LISTS in own.values() or any(map(FIELD.search, own.keys() - header)):
             cells, own = _reshape(cells, options._replace(columns=own), kind or "codes")
             header = cells.table.column_names
         if options.is_alone and (absent := own.keys() - header):
@@ -184,6 +188,13 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
     report(f"Columns of {path} seem to mark rows to leave out, but all rows are read", marks)
     _tell_columns(sheet)
     return sheet
+
+
+def _skip_rows(cells: _Cells, values: Values) -> _Cells:
+    if not (words := [str(word) for word, meaning in values.items() if meaning == SKIP]):
+        return cells
+    is_kept = ~np.any([pc.is_in(column, pa.array(words)) for column in cells.table.columns], axis=0)
+    return cells._replace(table=cells.table.filter(is_kept), rows=pd.Index(cells.rows)[is_kept])
 
 
 def _reshape(cells: _Cells, options: Options, kind: str) -> tuple[_Cells, Columns]:
@@ -278,7 +289,7 @@ def check_names(path: StrPath, table: pd.DataFrame, names: Iterable[str]) -> Non
     """Refuse columns of names that are only partly filled, as by merged cells."""
     for name in table.columns.intersection(list(names)):
         is_empty = table[name].isna() & table[name].notna().any()
-        way = "Pass fill_down=True if the one above holds, or delete a row that holds no data."
+        way = f"Pass fill_down=True if the one above holds, {DELETE}."
         way = LAYOUT if is_empty.iloc[:1].any() else way
         reject_cells(path, table, name, is_empty, f"a value in every row. {way[:-1]}")
 
@@ -312,11 +323,16 @@ def _split_header(
             "no row names a column such as 'image', 'onset' or 'AU04'; its widest has "
             f"{list_some(header, 20) or 'no cells'}. Give each its role, as in "
             f"{advise('HEADER', 'image')}, or {advise('#1', 'image')} if there is no header row. "
-            "Commas, semicolons or tabs must part the cells. If letters look odd, save it as .xlsx"
+            "Commas, semicolons or tabs must part the cells"
         )
     if not options.has_header:
         return [], [f"#{n + 1}" for n in range(max(map(len, rows)))], 0
-    return rows[: rows.index(header)], header, rows.index(header) + 1
+    titles = rows[: rows.index(header)]
+    # A merged cell above each group of like columns, as with a coder's name, tells them apart.
+    groups = accumulate(chain(*titles[-1:], repeat("")), lambda last, cell: cell or last)
+    pairs = zip(header, groups, strict=False)
+    header = [f"{n}_{group}" if n and group and header.count(n) > 1 else n for n, group in pairs]
+    return titles, header, len(titles) + 1
 
 
 def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:

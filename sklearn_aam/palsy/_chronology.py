@@ -18,7 +18,7 @@ VISIT = re.compile(
     rf"(?<![^\W_])(?:\d{{4}}{_}\d\d?{_}\d\d?|\d\d?{_}\d\d?{_}\d{{4}}|\d\d?([-.])\d\d?\1\d\d"
     rf"|20\d\d[01]\d[0-3]\d|20\d\d-[01]\d|(?:\d\d?{_}*)?{_MONTH}{_}*(?:\d\d?,?{_})?\d{{4}}"
     rf"|(?:v|visit|session|{_PERIOD}){_}?\d+|\d+{_}?(?:{_PERIOD})s?"
-    rf"|(?:{_FIRST}|{_LATER}|{_LAST})(?:{_}?\d)?)(?![^\W_])",
+    rf"|(?:{_FIRST}|{_LATER}|{_LAST})(?:{_}?\d+{_}?(?:{_PERIOD})s?|{_}?\d)?)(?![^\W_])",
     re.IGNORECASE,
 )
 _PLAIN_DATES = ["%Y %m %d", "%Y%m%d", "%Y %m", "%b %Y", "%d %b %Y", "%b %d %Y", "%Y %b %d"]

@@ -8,7 +8,16 @@ import pandas as pd
 
 from ..exceptions import FileError, InputError
 from ..io._headers import Columns
-from ..io.files import StrPath, check_folder, check_name, list_files, list_media, list_some, report
+from ..io.files import (
+    SHEET_SUFFIXES,
+    StrPath,
+    check_folder,
+    check_name,
+    list_files,
+    list_media,
+    list_some,
+    report,
+)
 from ._chronology import VISIT
 from ._tasks import ANY_TASK, REST, TASK_ADVICE, TASKS, find_task, translate_tasks
 
@@ -45,8 +54,9 @@ def read_folder(path: StrPath, pattern: str | None, tasks: Columns) -> pd.DataFr
         if table["patient"].str.fullmatch(rf"(?i).+[\W_]({_SIDES})").all():
             advice = "Pass pattern='{patient}_{side}_{visit}_{task}' or the like"
             raise FileError(path, f"{table['patient'][0]!r} may end in the palsy's side. {advice}.")
-    sheets = list_files(root, (".csv", ".xlsx"))
-    report("Sheets in the folder are not read; pass one with a 'file' column to use it", sheets)
+    points = {str(Path(image).with_suffix(".txt")) for image in table["image"]}
+    sheets = [file for file in list_files(root, SHEET_SUFFIXES) if file not in points]
+    report("Sheets in the folder are not read, so they give no side or mirroring", sheets)
     table = table.reindex(columns=[*_FIELDS, "image", *table.filter(["side"])], fill_value="")
     return table.replace({"patient": {"": root.name}, "visit": {"": "1"}})
 
@@ -75,7 +85,7 @@ def _match(regex: re.Pattern, name: str) -> dict[str, str] | None:
     return found and match.groupdict() | {"task": found[0]}
 
 
-def _split(name: str) -> dict[str, str] | None:
+def _split(name: str) -> dict | None:
     """Return the task, what looks like a visit, and the other words of the folders and the name."""
     *folders, stem = name.split("/")
     if (found := find_task(stem)) is None:
@@ -89,6 +99,9 @@ def _split(name: str) -> dict[str, str] | None:
         "visit": visit,
         "owners": "/".join(filter(None, owners)),
         "words": words,
+        "is_mixed": any(
+            owner and VISIT.search(folder) for owner, folder in zip(owners, folders, strict=True)
+        ),
     }
 
 
@@ -121,6 +134,11 @@ def _check_layout(path: StrPath, table: pd.DataFrame) -> None:
     is_paired = is_rest.groupby([names, table["visit"]]).nunique().max() > 1
     if is_rest.nunique() > 1 and not is_paired and (names != table["owners"]).any():
         raise FileError(path, f"no task has a picture at rest with the same names. {_ADVICE}.")
+    # The rest of a visit's folder, as of `Post-op 3 Monate/AB_rest`, may name no person.
+    is_named = table["words"].isin(table["words"][names != table["owners"]]) & table["is_mixed"]
+    is_named &= (table["words"] != "") & (names.groupby(table["words"]).transform("nunique") > 1)
+    for words in table["words"][is_named]:
+        raise FileError(path, f"{words!r} may be one patient in several folders. {_ADVICE}.")
     for name in (people := names.unique()):
         for longer in filter(re.compile(rf"(?i){re.escape(name)}[\W_]").match, people):
             raise FileError(path, f"{name!r} and {longer!r} may be one patient. {_ADVICE}.")

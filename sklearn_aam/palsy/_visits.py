@@ -103,10 +103,12 @@ def read_visits(
     if str(path).lower().endswith(MEDIA_SUFFIXES):
         raise FileError(path, "is one recording; give the folder of a visit, or a sheet.")
     is_folder, words = Path(path).is_dir(), tasks or {}
-    if (sheet or columns or values or fill_down) if is_folder else pattern:
+    if (sheet or columns or fill_down) if is_folder else pattern:
         raise FileError(path, "only a folder takes a pattern, and only a sheet takes columns.")
     options = Options(sheet, columns, values, fill_down)
     table = read_folder(path, pattern, words) if is_folder else _read_sheet(path, options, words)
+    if is_folder and "side" in table:
+        table["side"] = table["side"].replace(dict(values or {}))
     for name in "patient", "visit":  # p01 is P01
         plain = table[name].str.normalize("NFKC").str.casefold()
         table[name] = table[name].groupby(plain).transform("first")

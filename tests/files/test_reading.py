@@ -1052,3 +1052,43 @@ def test_a_folders_known_sides_are_not_lost_in_silence(tmp_path):
     with pytest.warns(UserWarning, match=r"not read.*Patients\.xlsx"):
         visits = palsy.read_visits(tmp_path, pattern=pattern)
     assert visits[["patient", "side"]].to_numpy().tolist() == [["P1", "left"], ["P2", "right"]]
+    (tmp_path / "Patients.xlsx").rename(tmp_path / "P3_gauche_preop_rest.jpg")
+    visits = palsy.read_visits(tmp_path, pattern=pattern, values={"gauche": "left"})
+    assert visits["side"].tolist() == ["left", "right", "left"]
+
+
+def test_the_rest_of_a_visits_name_is_no_patient(tmp_path, write):
+    for visit in "Pre-op", "Post-op 3 months", "Post-op 1 year":
+        write(tmp_path / visit / "AB at rest.jpg", "")
+    visits = palsy.read_visits(tmp_path)
+    assert set(visits["patient"]) == {"AB"}
+    assert visits["visit"].tolist() == ["Pre-op", "Post-op 3 months", "Post-op 1 year"]
+    (tmp_path / "Post-op 1 year").rename(tmp_path / "Post-op 1 Jahr")
+    with pytest.raises(FileError, match=r"'AB' may be one patient.*pattern="):
+        palsy.read_visits(tmp_path)
+
+
+def test_a_cell_may_list_frames(study):
+    table = pd.DataFrame({"video": [study / "a.mp4", study / "b.mp4"], "frame": ["0, 7; 20", "3"]})
+    X = io.read_frames(table, columns=paste(io.read_frames, table))
+    assert (X["image"].str[-5] + X["frame"].astype(str)).tolist() == ["a0", "a7", "a20", "b3"]
+
+
+def test_a_row_of_totals_can_be_skipped(load):
+    text = "frame,AU12\n0,x\n1,x\nTotal,2"
+    with pytest.raises(FileError, match=re.escape(str(values := {"Total": "skip"}))):
+        load(text)
+    assert active(load(text, values=values, blanks="absent")[1]) == [0, 1]
+
+
+def test_coders_above_their_columns_tell_them_apart(load):
+    text = ",ann,,ben,\nframe,AU4,AU12,AU4,AU12\n0,0,2,3,0"
+    columns = {"AU4_{coder}": "AU04", "AU12_{coder}": "AU12"}
+    with pytest.raises(FileError, match=re.escape("columns={'AU4_{coder}': 'AU04'}")):
+        load(text)
+    assert load(text, columns=columns, coder="ben")[1].iloc[0].tolist() == [3, 0]
+
+
+def test_a_known_header_over_other_values_can_be_dismissed(load):
+    text = "Timestamp,frame,AU12\n10/14/2024 11:10:50,0,3"
+    assert active(load(text, columns=paste(load, text))[1]) == [0, 0]

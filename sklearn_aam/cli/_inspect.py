@@ -11,11 +11,12 @@ from ..facs import match_trials
 from ..frames import CLIP_COLUMNS, split_sequences
 from ..io import read_frames, show_reading
 from ..io._events import read_coded
+from ..io._headers import names_levels
 from ..io._reading import asking_at_once
 from ..io._recordings import find_beside
 from ..io.files import ANNOTATION_SUFFIXES, MEDIA_SUFFIXES, count
 from ..io.sheets import Options, open_sheet
-from ._common import load_trials, load_visits
+from ._common import SHEET_OPTIONS, load_trials, load_visits
 from ._study import load_coded_study
 
 
@@ -33,6 +34,9 @@ def inspect(args: Namespace) -> int:
             load_visits(path, args)
         elif kind == "trials":
             load_trials(path, args)
+        elif kind == "list":
+            X = read_frames(path, **{name: getattr(args, name) for name in SHEET_OPTIONS})
+            print(f"Found {count(len(X), 'frame')} in {path}.")
         elif is_sheet:
             read_coded(path, partial(find_beside, path), options, args.tiers)
         elif args.trials:
@@ -47,7 +51,7 @@ def inspect(args: Namespace) -> int:
 
 
 def _find_kind(path: Path, options: Options) -> str:
-    """Tell a sheet of "visits" or "trials" from any other file."""
+    """Tell a sheet of "visits" or "trials", or a "list" of recordings, from any other file."""
     with suppress(FileError):  # it may be a coders' tool's own file
         if open_sheet(path, options).kind != "frames":
             return ""
@@ -56,4 +60,7 @@ def _find_kind(path: Path, options: Options) -> str:
             found = open_sheet(path, options, kind).headers
             if {role.partition("_")[0] for role in found} >= set(roles):
                 return kind
+    with suppress(FileError):
+        found = open_sheet(path, options).headers
+        return "list" if "image" in found and not any(map(names_levels, found)) else ""
     return ""

@@ -75,6 +75,13 @@ def test_inspect_shows_the_reading_of_any_sheet(run, tmp_path, text, line):
     assert (status, shown.count("'Film' is image"), line in shown) == (0, 1, True)
 
 
+def test_inspect_asks_about_a_list_of_videos_what_analyze_would(run, study, tmp_path):
+    (sheet := tmp_path / "a.csv").write_text(f"video,Bild\n{study}/videos/s00_clip0.mp4,0")
+    status, shown = run("inspect", sheet)
+    assert (status, "--column Bild=frame" in shown) == (1, True)
+    assert "Found 1 frame in" in run("inspect", sheet, "--column", "Bild=frame")[1]
+
+
 def test_inspect_shows_the_reading_of_a_study(run, study_arguments):
     assert "6 subjects (s00, s01" in run("inspect", *study_arguments)[1]
 

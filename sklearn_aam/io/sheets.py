@@ -9,7 +9,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable
 from datetime import time
-from itertools import accumulate, chain, islice, zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -329,8 +329,8 @@ def _split_header(
         return [], [f"#{n + 1}" for n in range(max(map(len, rows)))], 0
     titles = rows[: rows.index(header)]
     # A merged cell above each group of like columns, as with a coder's name, tells them apart.
-    above = [*chain(*titles[-1:]), *[""] * len(header)]
-    pairs = zip(header, accumulate(above, lambda last, cell: cell or last), strict=False)
+    above = pd.Series(titles[-1] if titles else [], dtype="string").replace("", pd.NA)
+    pairs = zip(header, above.reindex(range(len(header))).ffill().fillna(""), strict=True)
     header = [f"{n}_{group}" if n and group and header.count(n) > 1 else n for n, group in pairs]
     return titles, header, len(titles) + 1
 

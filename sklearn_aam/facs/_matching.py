@@ -2,6 +2,7 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -76,9 +77,10 @@ def match_trials(
     if unmatched == "warn":
         idle = [_describe(row) for number, row in enumerate(rows) if number not in found]
         if not found:
+            advice = f"If the column is about something else, pass {advise('HEADER', 'other')}"
+            advice = next(_offer_unused(trials, index), ("", advice))[1]
             raise InputError(
-                f"{spare[0]} fits no recording, such as {idle[0]}; nor does another. If the column "
-                f"is about something else, pass {advise('HEADER', 'other')}."
+                f"{spare[0]} fits no recording, such as {idle[0]}; nor does another. {advice}."
             )
         for names, problem in (spare, "fits no recording"), (idle, "has no trials"):
             if names:
@@ -130,6 +132,13 @@ class _Index:
 
 def _check_unused(trials: pd.DataFrame, index: _Index) -> None:
     """Refuse a column that would be carried along, although it names recordings or people."""
+    for column, advice in _offer_unused(trials, index):
+        other = f"{advise(column, None)} if every recording has all the trials"
+        raise InputError(f"{advice}, or {other}.")
+
+
+def _offer_unused(trials: pd.DataFrame, index: _Index) -> Iterator[tuple[str, str]]:
+    """Yield each unused column that names recordings or people, with the advice on it."""
     for column in trials.columns.difference([*CLIP_COLUMNS, *_OF_TRIALS], sort=False):
         names = trials[column].dropna().map(to_text).unique()
         for key in "image", "subject":
@@ -138,11 +147,8 @@ def _check_unused(trials: pd.DataFrame, index: _Index) -> None:
             if found and (
                 not are_numbers or (len(found) == len(names) and _heads_runs(trials, column))
             ):
-                raise InputError(
-                    f"The trials' column {column!r} ({list_some(names)}) names recordings or "
-                    f"people. Pass {advise(column, key)}, or {advise(column, None)} if every "
-                    "recording has all the trials."
-                )
+                what = f"The trials' column {column!r} ({list_some(names)})"
+                yield column, f"{what} names recordings or people. Pass {advise(column, key)}"
 
 
 def _heads_runs(trials: pd.DataFrame, column: str) -> bool:

@@ -15,10 +15,17 @@ from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES
 from .sheets import Sheet
 
 _KEYS = ["image", "sequence", "subject", "coder", "face"]
-REMARK = re.compile(r"(?i)comment|note|remark|descri|condition|task|phase|trial|rating|emotion")
+_REMARK = re.compile(r"(?i)comment|note|remark|descri|condition|task|phase|trial|rating|emotion")
+_FACT = re.compile(
+    r"(?i)(?<![a-z])(pain|score|scale|age|sex|gender|group|block|session|diagnos[ie]s|a?etiology"
+    r"|treatment)s?(?![a-z])"
+)
 _START = re.compile(r"(?i)start|onset(?!.?delay)|begin|cam|trigger|sync")
-_MOMENT = re.compile(r"(?i)frame|start|onset|begin|time")
-_AMOUNT = re.compile(r"(?i)(?<![a-z])(rate|count|total|date|per.?s\w*)\b|^n(um)?_?frames")
+_DECISIVE = re.compile(r"(?i)frame|start|onset|begin|apex|time|side|[\W_](m?s|sec\w*)\W*$")
+_AMOUNT = re.compile(
+    r"(?i)(?<![a-z])(rate|count|total|date|fps|per.?s\w*)\b|^n(um)?_?frames|^rt(?![a-z])"
+    r"|(reaction|response).?time"
+)
 # The first of a cell's numbers, which may be a list or a range, and have a unit; but not a date's.
 _MOMENTS = r"(?i)^(?!\d+[-./]\d+[-./]\d+$)[f#\[(]?(\d[\d:.]*)(?:[\W\d]|m?s|sec)*$"
 _MARKERS = [
@@ -27,9 +34,17 @@ _MARKERS = [
 _FEW = 4  # values; as many people may code one recording, or be seen in it
 
 
+def is_fact(header: str) -> bool:
+    """Tell whether a header says that its column holds no frames, times, sides or mirroring."""
+    if role := interpret(header, "visits")[0] or interpret(header, "trials")[0]:
+        return not role.startswith(("onset", "offset", "origin", "start", "end", "image"))
+    is_named = _REMARK.search(header) or _FACT.search(header)
+    return bool(_AMOUNT.search(header) or (is_named and not _DECISIVE.search(header)))
+
+
 def list_suspects(sheet: Sheet, table: pd.DataFrame) -> dict[str, pd.Series]:
     """Return a table's unknown columns as text, less remarks and measurements; few values first."""
-    names = [n for n in sheet.unknown if n in table and not REMARK.search(n)]
+    names = [n for n in sheet.unknown if n in table and not _REMARK.search(n)]
     kept = [n for n in names if table[n].dtype.kind != "f" or not (table[n] % 1).any()]
     return {
         n: table[n].map(to_text).astype(object) for n in table[kept].nunique().sort_values().index
@@ -55,25 +70,26 @@ def check_naming(sheet: Sheet, find: Finder) -> None:
                     return sheet.doubt(name, "names recordings", "image")
 
 
-def check_whole_videos(sheet: Sheet, find: Finder) -> None:
+def check_whole_videos(sheet: Sheet, find: Finder, key: str = "image") -> None:
     """Refuse an unknown column whose cells could be frames or times of videos that count whole.
 
-    It passes only if its header says what else it is, or its numbers lie beyond the videos' ends.
+    It passes if its header names a fact, or its numbers are ratings or lie beyond the videos' ends.
     """
-    if "image" not in sheet.headers or "frame" in sheet.headers or "timestamp" in sheet.headers:
+    if key not in sheet.headers or "frame" in sheet.headers or "timestamp" in sheet.headers:
         return
-    images = sheet.table["image"].dropna()
-    images = images[~images.str.lower().str.endswith(IMAGE_SUFFIXES)]
-    for name in list(sheet.unknown):
-        is_fact = REMARK.search(name) and not _MOMENT.search(name)
-        if is_fact or _AMOUNT.search(name) or interpret(name, "visits")[0] in ("age", "visit"):
+    videos = sheet.table[key].dropna()
+    videos = videos[~videos.str.lower().str.endswith(IMAGE_SUFFIXES)]
+    for name in [name for name in sheet.unknown if not is_fact(name)]:
+        texts = sheet.table[name][videos.index].dropna().map(to_text).astype(str)
+        are_ratings = texts.str.fullmatch(r"-?\d|10").all() and 1 < texts.nunique() < len(texts)
+        if are_ratings and videos.is_unique and not _DECISIVE.search(name):
             continue
-        texts = sheet.table[name][images.index].map(to_text).astype(str)
         firsts = texts.str.extract(_MOMENTS, expand=False).dropna()
-        if any(_is_within(find(images[row]), text) for row, text in firsts.items()):
+        if any(_is_within(find(videos[row]), text) for row, text in firsts.items()):
             is_time = firsts.str.contains("[:.]").any() or "time" in name.lower()
+            role = "onset" if sheet.kind == "trials" else "timestamp" if is_time else "frame"
             reason = "may choose frames of videos that would be read whole; each needs a row"
-            sheet.doubt(name, reason, "timestamp" if is_time else "frame")
+            sheet.doubt(name, reason, role)
 
 
 def _is_within(video: str | None, text: str) -> bool:

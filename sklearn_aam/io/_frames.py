@@ -5,12 +5,12 @@ import re
 import warnings
 from contextlib import suppress
 from functools import cache
-from numbers import Real
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from .._parameters import check_number
 from .._predictions import parse_column
 from ..exceptions import FileError, InputError
 from ..frames import (
@@ -110,8 +110,7 @@ def read_frames(
 
 def add_frame_rate(X: pd.DataFrame, frame_rate: float) -> pd.DataFrame:
     """Return `X` with a `timestamp` for the rows of each sequence that has none."""
-    if not (isinstance(frame_rate, Real) and 0 < frame_rate < np.inf):
-        raise InputError(f"frame_rate must be a number above 0; got {frame_rate!r}.")
+    check_number(frame_rate, "frame_rate")
     frames, times = get_frame_numbers(X), get_times(X)
     if np.isnan(frames).all():
         raise InputError("frame_rate is for sequences, but no row has a 'frame'.")

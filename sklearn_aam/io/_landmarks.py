@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..exceptions import FileError, InputError
 from ..frames import get_landmarks, get_sources
 from ._annotations import is_annotations
+from ._records import get_shapes, read_records
 from ._shapes import read_shape
 from .files import LANDMARK_SUFFIXES, SHAPE_SUFFIXES, StrPath, check_vacant, reading, write_text
 
@@ -49,8 +50,6 @@ def read_landmarks(
         return read_shape(path, pts_origin=pts_origin, image_size=image_size)
     if not str(path).lower().endswith(LANDMARK_SUFFIXES):
         raise FileError(path, f"a landmark file's name ends in {', '.join(LANDMARK_SUFFIXES)}.")
-    from ._records import get_shapes, read_records
-
     X = read_records(path, image_size=image_size).table
     if len(X) > 1:
         raise FileError(path, f"holds {len(X)} faces; read them all with read_frames.")
@@ -75,10 +74,9 @@ def write_landmarks(shape: ArrayLike, path: StrPath, *, overwrite: bool = False)
         raise InputError(f"shape must have shape (n_landmarks, 2); got {points.shape}.")
     if not np.isfinite(points).all():
         raise InputError("A .pts file cannot hold a missing point.")
-    if Path(path).suffix.lower() != ".pts":
-        raise FileError(path, "landmarks are written to files whose names end in .pts.")
     lines = "".join(f"{x!r} {y!r}\n" for x, y in (points + 1).tolist())  # pixels count from 1
-    write_text(path, f"version: 1\nn_points: {len(points)}\n{{\n{lines}}}\n", overwrite=overwrite)
+    text = f"version: 1\nn_points: {len(points)}\n{{\n{lines}}}\n"
+    write_text(path, text, ".pts", overwrite=overwrite)
 
 
 def write_pts(X: pd.DataFrame, folder: StrPath, *, overwrite: bool = False) -> list[Path]:

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from .._parameters import check_option
 from .._predictions import Predictions
-from ..exceptions import FileError, InputError
+from ..exceptions import InputError
 from ..frames import (
     check_frames,
     get_fit_ok,
@@ -77,8 +76,6 @@ def writing_openface(
     at all after an error.
     """
     check_option(separator, "separator", [", ", ","])
-    if Path(path).suffix.lower() != ".csv":
-        raise FileError(path, "an OpenFace file's name ends in .csv.")
     n_written = 0
 
     def write(results: pd.DataFrame) -> None:
@@ -91,7 +88,7 @@ def writing_openface(
             file.write((line % tuple(row.tolist())).replace(f"{separator}nan", ",NaN"))
         n_written += len(values)
 
-    with writing(path, overwrite=overwrite) as scratch, scratch.open("w", newline="") as file:
+    with writing(path, ".csv", overwrite=overwrite) as draft, draft.open("w", newline="") as file:
         yield write
 
 

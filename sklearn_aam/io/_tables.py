@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from ..exceptions import FileError, InputError
+from ..exceptions import InputError
 from ._cells import escape
 from .files import StrPath, writing
 
@@ -65,8 +65,6 @@ def writing_table(
     [1, 2]
     """
     suffix = Path(path).suffix.lower()
-    if suffix not in (".csv", ".tsv", ".parquet"):
-        raise FileError(path, "a table's name must end in .csv, .tsv or .parquet.")
     waiting: list[pa.Table] = []  # Parquet needs many rows at once to be compact
     writer = schema = None
 
@@ -85,8 +83,9 @@ def writing_table(
             writer.write_table(pa.concat_tables(waiting))
             waiting.clear()
 
-    with writing(path, overwrite=overwrite) as scratch, ExitStack() as stack:
-        file = stack.enter_context(scratch.open("wb"))
+    with ExitStack() as stack:
+        draft = stack.enter_context(writing(path, ".csv", ".tsv", ".parquet", overwrite=overwrite))
+        file = stack.enter_context(draft.open("wb"))
         yield write
         flush()
 

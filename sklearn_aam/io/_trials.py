@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..exceptions import FileError
 from ._cells import Values
-from ._doubts import check_markers, check_trial_columns
+from ._doubts import check_markers, check_trial_columns, check_whole_videos
 from ._headers import TIME_COLUMN, Columns, advise
 from ._reading import ask, asking_at_once, tell
 from ._spans import choose_first_frame, read_spans
@@ -121,8 +121,9 @@ def _read_file(
         cells["origin"] = cells["origin"].groupby(keys).ffill()
     if not any(map(TIME_COLUMN.fullmatch, found.headers)) and not cells.filter(_KEYS).empty:
         if not duration or cells.filter(_KEYS).duplicated().any():
-            whole = " or, if each row is a whole recording, pass duration=10 or the like"
+            whole = " or, if each row is a whole recording, pass duration=10 with its seconds"
             raise found.lacks("onset", whole)
+        check_whole_videos(found, lambda _: None, cells.filter(_KEYS).columns[0])
         cells["onset_s"], found.headers["onset_s"] = 0.0, "onset"
         tell("  Each trial starts with its recording.")
     spans, times = read_spans(found), list(filter(TIME_COLUMN.fullmatch, found.headers))

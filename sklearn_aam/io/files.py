@@ -172,23 +172,20 @@ def check_vacant(path: StrPath, *, overwrite: bool) -> None:
         raise FileError(path, "already exists; choose another name, or pass overwrite=True.")
 
 
-def write_text(path: StrPath, text: str, *, overwrite: bool) -> None:
+def write_text(path: StrPath, text: str, *suffixes: str, overwrite: bool) -> None:
     """Write a UTF-8 file, whole or not at all."""
-    with writing(path, overwrite=overwrite) as scratch:
+    with writing(path, *suffixes, overwrite=overwrite) as scratch:
         scratch.write_bytes(text.encode())
 
 
 @contextmanager
-def writing(path: StrPath, *, overwrite: bool) -> Iterator[Path]:
+def writing(path: StrPath, *suffixes: str, overwrite: bool) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that becomes `path` once it is complete.
 
-    Parameters
-    ----------
-    path : path-like
-        The file to make. Its folder is created if need be.
-    overwrite : bool
-        Whether a file that is already there may be replaced.
+    Its name must end in one of `suffixes`, if there are any. Its folder is created if need be.
     """
+    if suffixes and Path(path).suffix.lower() not in suffixes:
+        raise FileError(path, f"its name must end in {' or '.join(suffixes)}.")
     check_vacant(path, overwrite=overwrite)
     target = Path(path)
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")

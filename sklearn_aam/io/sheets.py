@@ -166,7 +166,7 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
     roles, wide = _headers.MAIN_ROLES[kind or "codes"], _headers.WIDE[kind or "codes"]
     hint(f"The main roles are {roles}. {wide} {_headers.JOINING}")
     with reading(path, "a table"):
-        cells = _read_cells(path, options, kind)
+        cells = read_cells(path, options, kind)
         if cells.is_text and not len(cells.rows):
             raise InputError("it has a header but no rows, or a layout that needs columns=")
         cells = _skip_rows(cells, options.values or {})
@@ -191,9 +191,9 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
 
 
 def _skip_rows(cells: _Cells, values: Values) -> _Cells:
-    if not (words := [str(word) for word, meaning in values.items() if meaning == SKIP]):
+    if not (words := pa.array([str(word).lower() for word in values if values[word] == SKIP])):
         return cells
-    is_kept = ~np.any([pc.is_in(column, pa.array(words)) for column in cells.table.columns], axis=0)
+    is_kept = ~np.any([pc.is_in(pc.utf8_lower(own), words) for own in cells.table.columns], axis=0)
     return cells._replace(table=cells.table.filter(is_kept), rows=pd.Index(cells.rows)[is_kept])
 
 
@@ -294,7 +294,9 @@ def check_names(path: StrPath, table: pd.DataFrame, names: Iterable[str]) -> Non
         reject_cells(path, table, name, is_empty, f"a value in every row. {way[:-1]}")
 
 
-def _read_cells(path: StrPath, options: Options, kind: str | None) -> _Cells:
+def read_cells(path: StrPath, options: Options, kind: str | None) -> _Cells:
+    """Return a sheet's cells as they are written, below the row that is most like a header."""
+
     def score(cells: list[str]) -> tuple[int, int]:
         if not options.has_header:  # so the first row wins
             return any(cells), 0

@@ -8,16 +8,7 @@ import pandas as pd
 
 from ..exceptions import FileError, InputError
 from ..io._headers import Columns
-from ..io.files import (
-    SHEET_SUFFIXES,
-    StrPath,
-    check_folder,
-    check_name,
-    list_files,
-    list_media,
-    list_some,
-    report,
-)
+from ..io.files import StrPath, check_folder, check_name, list_media, list_some, report
 from ._chronology import VISIT
 from ._tasks import ANY_TASK, REST, TASK_ADVICE, TASKS, find_task, translate_tasks
 
@@ -54,9 +45,6 @@ def read_folder(path: StrPath, pattern: str | None, tasks: Columns) -> pd.DataFr
         if table["patient"].str.fullmatch(rf"(?i).+[\W_]({_SIDES})").all():
             advice = "Pass pattern='{patient}_{side}_{visit}_{task}' or the like"
             raise FileError(path, f"{table['patient'][0]!r} may end in the palsy's side. {advice}.")
-    points = {str(Path(image).with_suffix(".txt")) for image in table["image"]}
-    sheets = [file for file in list_files(root, SHEET_SUFFIXES) if file not in points]
-    report("Sheets in the folder are not read, so they give no side or mirroring", sheets)
     table = table.reindex(columns=[*_FIELDS, "image", *table.filter(["side"])], fill_value="")
     return table.replace({"patient": {"": root.name}, "visit": {"": "1"}})
 

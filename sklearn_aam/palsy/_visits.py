@@ -10,9 +10,8 @@ import pandas as pd
 from ..exceptions import FileError
 from ..frames import get_numbers, is_video
 from ..io._annotations import is_annotations
-from ..io._cells import MISSING, Values, to_text
-from ..io._doubts import REMARK
-from ..io._headers import Columns, interpret
+from ..io._cells import Values, to_text
+from ..io._headers import Columns
 from ..io._reading import ask, asking_at_once, tell
 from ..io._recordings import locate
 from ..io.files import (
@@ -28,20 +27,15 @@ from ..io.files import (
 )
 from ..io.sheets import Options, Sheet, Source, check_names, name_source, open_sheet, reject_cells
 from ._chronology import are_dates, list_calendars, sort_visits
-from ._folders import MIRRORED, read_folder
+from ._folders import read_folder
+from ._sides import DOUBTS, FLAGS, SIDES, add_sides, guess_role, may_be_sides
 from ._tasks import REST, TASK_ADVICE, TASKS, find_task, translate_tasks
 
 FORMAT = "palsy-corrections"  # the files that a report's page saves are named so, and say so within
-_FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x", "ja", "oui", "si", "sí"], 1.0)
-_FLAGS |= dict.fromkeys(["0", "0.0", "false", "no", "n", "nein", "nee", "non"], 0.0)
-_SIDES = dict.fromkeys(MISSING) | {"b": "both", "both": "both", "bilateral": "both"}
-_SIDES |= dict.fromkeys(["r", "rt", "right"], "right") | dict.fromkeys(["l", "lt", "left"], "left")
 _WORDS: dict[str, tuple[dict, str]] = {
-    "mirrored": (_FLAGS, "yes or no; values={'WORD': 'yes'} can name others"),
-    "side": (_SIDES, "right, left or both; values={'WORD': 'left'} can name others"),
+    "mirrored": (FLAGS, "yes or no; values={'WORD': 'yes'} can name others"),
+    "side": (SIDES, "right, left or both; values={'WORD': 'left'} can name others"),
 }
-_SIDE = re.compile(r"[0-3]|[^\d\s]*")
-_SEXES = {"m", "f", "w", "male", "female"}
 _BOUND = re.compile(r"(?i)(start|begin|onset)|offset|stop|duration|(?<![a-z])end")
 _TIME_OF_DAY = re.compile(r"[ T,]+\d\d?:\d\d.*")
 _DISTANCE = re.compile(r"(?i)dist|canth|ipd|(?<![a-z])[cm]m(?![a-z])")
@@ -73,7 +67,8 @@ def read_visits(
         `landmarks`, the known `side`, and `house_brackmann`, `sunnybrook` or `eface`. Its paths
         count from its own folder.
     sheet, columns, values, fill_down
-        As in `io.read_sheet`.
+        As in `io.read_sheet`. For a folder, they are about a sheet within it that gives patients,
+        visits or files a `side` or `mirrored`, as in ``columns={"Selfie": "mirrored"}``.
     pattern : str, optional
         How a folder's paths are made, such as ``"{visit}/{patient}_{side}_*_{task}"``.
     tasks : dict, optional
@@ -103,12 +98,13 @@ def read_visits(
     if str(path).lower().endswith(MEDIA_SUFFIXES):
         raise FileError(path, "is one recording; give the folder of a visit, or a sheet.")
     is_folder, words = Path(path).is_dir(), tasks or {}
-    if (sheet or columns or fill_down) if is_folder else pattern:
-        raise FileError(path, "only a folder takes a pattern, and only a sheet takes columns.")
+    if pattern and not is_folder:
+        raise FileError(path, "only a folder takes a pattern.")
     options = Options(sheet, columns, values, fill_down)
-    table = read_folder(path, pattern, words) if is_folder else _read_sheet(path, options, words)
-    if is_folder and "side" in table:
-        table["side"] = table["side"].replace(dict(values or {}))
+    if is_folder:
+        table = add_sides(path, read_folder(path, pattern, words), options, words)
+    else:
+        table = _read_sheet(path, options, words)
     for name in "patient", "visit":  # p01 is P01
         plain = table[name].str.normalize("NFKC").str.casefold()
         table[name] = table[name].groupby(plain).transform("first")
@@ -254,7 +250,6 @@ def _check_unknown(sheet: Sheet, table: pd.DataFrame) -> None:
     for name in table.columns.intersection(sheet.unknown):
         texts = table[name].map(to_text).str.lower()
         values = set(texts) - {""}
-        is_flag = values and values <= _FLAGS.keys() and (values != {"1"} or "" in set(texts))
         is_steady = texts.groupby([patients, table["visit"]]).nunique().max() == 1
         n_twice = [rests.duplicated(["patient", "visit", *n]).sum() for n in ([], [name])]
         splits_rests = n_twice[0] > n_twice[1] == 0 and not texts.is_unique
@@ -262,14 +257,11 @@ def _check_unknown(sheet: Sheet, table: pd.DataFrame) -> None:
         may_count_rows = not is_steady and texts.str.contains(r"\d").any()
         splits_names = not may_count_rows and texts.groupby(patients).nunique().max() > 1
         may_order = "date" not in sheet.headers and changes and not (has_order and is_steady)
-        is_side = values <= _SIDES.keys()
-        if "mirrored" not in table and (is_flag or MIRRORED.search(" ".join([name, *values]))):
-            sheet.doubt(name, "may say whether a picture is mirrored", "mirrored")
+        if (role := guess_role(name, texts)) and role not in table:
+            sheet.doubt(name, DOUBTS[role], role)
         elif "eye_distance_mm" not in table and values and _DISTANCE.search(name):
             role = f"eye_distance_{'cm' if 'cm' in name.lower() else 'mm'}"
             sheet.doubt(name, "may be the distance between the outer eye corners", role)
-        elif "side" not in table and is_side and values - {"b", *MISSING}:
-            sheet.doubt(name, "may be the side of the palsy", "side")
         elif (bound := _BOUND.search(name)) and table[name].dtype.kind in "if" and has_video:
             reason = "may time a task in its video, which needs a start and an end in seconds"
             sheet.doubt(name, reason, "start" if bound[1] else "end")
@@ -279,11 +271,5 @@ def _check_unknown(sheet: Sheet, table: pd.DataFrame) -> None:
             sheet.doubt(name, "tells apart people of one name", "patient")
         elif splits_rests:
             sheet.doubt(name, "tells apart two pictures at rest", "visit")
-        elif "side" not in table and not changes and _may_be_sides(name, values - {*MISSING}):
-            sheet.doubt(name, "may be the side of the palsy", "side")
-
-
-def _may_be_sides(header: str, values: set[str]) -> bool:
-    """Tell whether a patient's one value could be a side, in any language or code."""
-    is_other = REMARK.search(header) or interpret(header, "visits")[0] or values <= _SEXES
-    return not is_other and len(values) <= 3 and all(map(_SIDE.fullmatch, values))
+        elif "side" not in table and not changes and may_be_sides(name, texts):
+            sheet.doubt(name, DOUBTS["side"], "side")

@@ -763,7 +763,8 @@ def test_datavyus_thousands_are_not_taken_for_milliseconds(load):
     [
         *[("frames", "5; 35"), ("Bilder", "5; 35; 55"), ("first_frame", "10"), ("Start", "0:01")],
         *[("Bild", 3), ("Bilder", "10-20"), ("Zeit", "1,5"), ("t", 1200), ("Moment", "1.5 s")],
-        *[("reaction_time", 3), ("Trial start", 2), ("Counter", 7), ("timepoint_s", 1.5)],
+        *[("pain_time", 3), ("Trial start", 2), ("Counter", 7), ("timepoint_s", 1.5)],
+        *[("Picture", 3), ("pain apex", 3), ("worst_pain_s", 3), ("Passage", 3)],
     ],
 )
 def test_a_video_is_not_read_whole_beside_a_choice_of_frames(study, header, cell):
@@ -774,7 +775,8 @@ def test_a_video_is_not_read_whole_beside_a_choice_of_frames(study, header, cell
 
 
 def test_a_chosen_frame_is_read_and_facts_about_a_video_pass(study):
-    facts = ["n_frames", "Frame rate", "timepoint", "rating"]
+    facts = ["n_frames", "Frame rate", "timepoint", "reaction_time", "rating", "pain", "RT (ms)"]
+    facts += ["VAS score", "Trial", "Session", "group", "sex", "diagnosis", "duration", "fps"]
     table = pd.DataFrame({"video": [study / "a.mp4"], **dict.fromkeys(facts, 3), "age": "20-30"})
     table = table.assign(Nummer=52017, Tag="14.03.2024", Ort="room 2", Valenz=-2)
     assert len(io.read_frames(table)) == 100
@@ -1092,3 +1094,76 @@ def test_coders_above_their_columns_tell_them_apart(load):
 def test_a_known_header_over_other_values_can_be_dismissed(load):
     text = "Timestamp,frame,AU12\n10/14/2024 11:10:50,0,3"
     assert active(load(text, columns=paste(load, text))[1]) == [0, 0]
+
+
+def test_ratings_under_any_header_pass_beside_whole_videos(study, tmp_path):
+    videos = [shutil.copy(study / "a.mp4", tmp_path / f"{name}.mp4") for name in "abc"]
+    assert len(io.read_frames(pd.DataFrame({"video": videos, "Schmerz": [3, 10, 3]}))) == 300
+    for header, cells in ("Bild", [3, 30, 3]), ("Bild", [1, 1, 1]), ("Start", [3, 10, 3]):
+        table = pd.DataFrame({"video": videos, header: cells})
+        assert paste(io.read_frames, table) == {header: "frame"}
+
+
+def test_a_patients_facts_are_no_sides():
+    table = pd.DataFrame({"patient": ["P1", "P2"], "task": "rest", "file": ["/a.png", "/b.png"]})
+    table = table.assign(Diagnosis=["Bell", "zoster"], group=[1, 2], sex=[0, 1], pain=["yes", "no"])
+    assert palsy.read_visits(table)["Diagnosis"].tolist() == ["Bell", "zoster"]
+    assert paste(palsy.read_visits, table.assign(pain_side=[1, 2])) == {"pain_side": "side"}
+
+
+def test_a_trial_starts_with_its_recording_only_if_no_column_may_time_it(trials):
+    text = "video,condition,pain,Beginn\na.mp4,hot,7,1.5\nb.mp4,warm,2,0.5"
+    table = trials(text, duration=2, columns=paste(trials, text, duration=2))
+    assert table[["onset", "offset"]].to_numpy().tolist() == [[1.5, 3.5], [0.5, 2.5]]
+
+
+def test_rows_are_skipped_in_any_letter_case(trials):
+    text = "condition,onset,offset\nPractice,0.5,1\nhot,2,3"
+    assert trials(text, values={"practice": "skip"})["condition"].tolist() == ["hot"]
+
+
+def test_trials_that_fit_no_recording_offer_the_column_that_does(trials):
+    text = "file,Aufnahme,onset,offset\ncat.mp4,P02_heat,0.5,1\ndog.mp4,P01_heat,2,3"
+    columns = paste(facs.match_trials, trials(text), VIDEOS)
+    found = facs.match_trials(trials(text, columns=columns), VIDEOS)
+    assert [own.tolist() for own in found] == [[1], [0]]
+
+
+@pytest.fixture
+def clinic(tmp_path, write):
+    for visit in "P1/visit1", "P1/visit2", "P2/visit1":
+        write(tmp_path / visit / "rest.jpg", "")
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("text", "role", "expected"),
+    [
+        ("patient,age,side\np2,50,R\np1,60,left\np3,70,L", "side", ["left", "left", "right"]),
+        ("Patient;Seite\nP1;links\nP2;R", "side", ["left", "left", "right"]),
+        ("ID,Visit,Selfie\nP1,visit1,no\nP1,visit2,yes\nP2,visit1,no", "mirrored", [0, 1, 0]),
+        ("file,mirrored\nP2/visit1/rest.jpg,yes", "mirrored", [np.nan, np.nan, 1]),
+    ],
+)
+def test_a_sheet_in_a_folder_of_visits_is_asked_about(clinic, write, text, role, expected):
+    write(clinic / "list.csv", text)
+    columns = paste(palsy.read_visits, clinic)
+    visits = palsy.read_visits(clinic, columns=columns, values={"links": "left"})
+    np.testing.assert_array_equal(visits[role], expected)
+    assert role not in palsy.read_visits(clinic, columns=dict.fromkeys(columns, "other"))
+
+
+def test_a_sheet_in_a_folder_of_visits_must_fit_its_files(clinic, write):
+    for rows, reason in ("Anna,yes", "row 2: 'Anna' fits no file"), ("P1,y\nP1,n", "row 3"):
+        write(clinic / "list.csv", f"patient,mirrored\n{rows}")
+        with pytest.raises(FileError, match=reason):
+            palsy.read_visits(clinic, columns={"mirrored": "mirrored"})
+    with pytest.raises(FileError, match="no sheet with a column 'Selfie'"):
+        palsy.read_visits(clinic, columns={"mirrored": None, "Selfie": "mirrored"})
+
+
+def test_a_sheet_that_cannot_change_a_folders_result_passes(clinic, write):
+    write(clinic / "measures.csv", "patient,visit,measure,weak_side\nP1,visit1,lid gap,left")
+    write(clinic / "list.csv", "patient,mirrored,diagnosis,sex\nP1,no,Bell,f\nP2,no,zoster,m")
+    with pytest.warns(UserWarning, match=r"not read.*\(1\).*list\.csv"):
+        assert list(palsy.read_visits(clinic)) == ["patient", "visit", "task", "image"]

@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 import pandas as pd
 
-from ...exceptions import FileError, InputError
+from ...exceptions import InputError
 from ...frames import get_landmarks, get_sources, is_video
 from .._recordings import read_size
 from .._shapes import parse_points
@@ -94,8 +94,6 @@ def write_cvat(
         Whether to replace an existing file.
     """
     sources, shapes = get_sources(X), get_landmarks(X)
-    if Path(path).suffix.lower() != ".xml":
-        raise FileError(path, "a CVAT file's name ends in .xml.")
     if not all(isinstance(image, str) for image in sources.image):
         raise InputError("CVAT needs files, but 'image' holds arrays.")
     names = {i: Path(os.path.relpath(i, Path(path).parent)).as_posix() for i in set(sources.image)}
@@ -122,7 +120,7 @@ def write_cvat(
             SubElement(elements[name], "points", label=label, occluded="0", points=points)
     indent(root)
     text = f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
-    write_text(path, text, overwrite=overwrite)
+    write_text(path, text, ".xml", overwrite=overwrite)
 
 
 def _parse_tasks(root: Element) -> dict[str | None, _Task]:

@@ -17,7 +17,7 @@ import pandas as pd
 
 from ..._au_names import BINARY_AUS
 from ..._notation import GRADES, SIDES
-from ...exceptions import FileError, InputError
+from ...exceptions import InputError
 from ...frames import CLIP_COLUMNS, check_frames, get_numbers, is_video, reject_rows
 from ...limits import MAX_ANNOTATION_BYTES
 from ...targets import au_name, au_number
@@ -289,15 +289,13 @@ def write_elan(
     >>> path.read_text().split()
     ['AU12', '00:00:01.200', '00:00:02.040', 'C']
     """
-    if (suffix := Path(path).suffix.lower()) not in (".eaf", ".txt", ".tsv"):
-        raise FileError(path, "a file for ELAN must end in .eaf, .txt or .tsv.")
     is_empty = isinstance(events, pd.DataFrame) and len(events) == 0
     rows = [] if is_empty else _list_annotations(events)
-    if suffix == ".eaf":
+    if Path(path).suffix.lower() == ".eaf":
         text = _format_eaf(rows, path, media)
     else:
         text = "".join(f"{tier}\t{_clock(a)}\t{_clock(b)}\t{mark}\n" for tier, a, b, mark in rows)
-    write_text(path, text, overwrite=overwrite)
+    write_text(path, text, ".eaf", ".txt", ".tsv", overwrite=overwrite)
 
 
 def _list_annotations(events: pd.DataFrame) -> list[tuple[str, int, int, str]]:

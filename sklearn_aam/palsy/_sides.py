@@ -1,0 +1,137 @@
+"""Columns that give a palsy's side or say that pictures are mirrored, which swaps the sides."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+
+from ..exceptions import FileError
+from ..io._cells import MISSING, to_text
+from ..io._doubts import is_fact
+from ..io._headers import OTHER, Columns, advise, interpret, offer, squash
+from ..io._names import split_name
+from ..io._reading import ask, tell
+from ..io._recordings import locate
+from ..io.files import SHEET_SUFFIXES, StrPath, list_files, list_some, reading, report
+from ..io.sheets import Options, read_cells
+from ._folders import MIRRORED
+from ._tasks import find_task, translate_tasks
+
+FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x", "ja", "oui", "si", "sí"], 1.0)
+FLAGS |= dict.fromkeys(["0", "0.0", "false", "no", "n", "nein", "nee", "non"], 0.0)
+SIDES = dict.fromkeys(MISSING) | {"b": "both", "both": "both", "bilateral": "both"}
+SIDES |= dict.fromkeys(["r", "rt", "right"], "right") | dict.fromkeys(["l", "lt", "left"], "left")
+DOUBTS = {
+    "mirrored": "may say whether a picture is mirrored",
+    "side": "may be the side of the palsy",
+}
+_SIDE = re.compile(r"[0-3]|[^\d\s]*")
+_SEXES = {"m", "f", "w", "male", "female"}
+_KEYS = {"subject": "patient", "visit": "visit", "task": "task", "image": "image"}
+
+
+def guess_role(header: str, texts: pd.Series) -> str:
+    """Return "mirrored" or "side" if a column's lower-case cells read as that, or else ""."""
+    values = set(texts) - {""}
+    is_flag = values and values <= FLAGS.keys() and set(texts) != {"1"} and not is_fact(header)
+    if is_flag or MIRRORED.search(" ".join([header, *values])):
+        return "mirrored"
+    return "side" if values <= SIDES.keys() and values - {"b", *MISSING} else ""
+
+
+def may_be_sides(header: str, texts: pd.Series) -> bool:
+    """Tell whether a column's lower-case cells could be sides, in any language or code."""
+    values = set(texts) - {"", *MISSING}
+    is_other = is_fact(header) or values <= _SEXES
+    return not is_other and len(values) <= 3 and all(map(_SIDE.fullmatch, values))
+
+
+def add_sides(
+    folder: StrPath, visits: pd.DataFrame, options: Options, tasks: Columns
+) -> pd.DataFrame:
+    """Give a folder's files the `side` and `mirrored` of the sheets beside them.
+
+    Such a sheet may be about something else, so the user must name or dismiss those columns.
+    """
+    said = {squash(name): role for name, role in (options.columns or {}).items()}
+    points = {str(Path(image).with_suffix(".txt")) for image in visits["image"]}
+    unread, unmet = [], {squash(name): name for name in options.columns or ()}
+    for path in [file for file in list_files(folder, SHEET_SUFFIXES) if file not in points]:
+        cells = _read_text(path, options)
+        if {"measure", "weak_side"} <= set(cells):  # the table of an earlier report
+            continue
+        unmet = {key: name for key, name in unmet.items() if key not in map(squash, cells)}
+        roles = {n: interpret(said.get(squash(n), n) or OTHER, "visits")[0] for n in cells}
+        ranked = sorted(cells, key=lambda n: (squash(n) not in said, interpret(n, "visits")[1]))
+        keys = {_KEYS[roles[name]]: name for name in ranked[::-1] if roles[name] in _KEYS}
+        for name, role in roles.items():
+            if squash(name) not in said:
+                _check_column(path, cells[name], role, visits, is_list="image" in keys)
+            elif role in DOUBTS:
+                found = _match(path, cells, keys, name, visits, tasks)
+                visits[role] = found.combine_first(visits.get(role, found))
+                tell(f"{name!r} in {path} gives {found.count()} files their {role!r}.")
+        unread += [path] * said.keys().isdisjoint(map(squash, cells))
+    for name in unmet.values():
+        raise FileError(folder, f"holds no sheet with a column {name!r}.")
+    report("Sheets in the folder are not read, so they give no side or mirroring", unread)
+    meanings = {to_text(word): meaning for word, meaning in (options.values or {}).items()}
+    return visits.replace(dict.fromkeys(DOUBTS, meanings)) if meanings else visits
+
+
+def _read_text(path: str, options: Options) -> pd.DataFrame:
+    """Return the cells of all a file's worksheets as text; none if it is no table of patients."""
+    every = {} if options.sheet else {"worksheet": OTHER}
+    with suppress(FileError), reading(path, "a table"):
+        own = options._replace(columns={**every, **(options.columns or {})})
+        cells = read_cells(path, own, "visits")
+        table = cells.table.to_pandas().set_axis(cells.rows).dropna(how="all")
+        table = table.loc[:, ~table.columns.duplicated()].drop(columns=[*every], errors="ignore")
+        for name in table if options.fill_down else ():
+            if interpret((options.columns or {}).get(name) or name, "visits")[0] in _KEYS:
+                table[name] = table[name].ffill()
+        return table.map(to_text).astype(str)
+    return pd.DataFrame()
+
+
+def _check_column(
+    path: str, cells: pd.Series, role: str, visits: pd.DataFrame, *, is_list: bool
+) -> None:
+    """Refuse a column that may give sides which the files' names do not, or mirror a picture."""
+    name, texts = str(cells.name), cells.str.lower()
+    role = role or guess_role(name, texts) or "side" * may_be_sides(name, texts)
+    is_idle = all(text in ("", *MISSING) or FLAGS.get(text) == 0 for text in texts)
+    if role in DOUBTS and not is_idle and not (role == "side" and "side" in visits):
+        doubt = f"the column {name!r} ({list_some(cells[cells != ''].unique())}) {DOUBTS[role]}"
+        other = " Or give this sheet in the place of its folder." * is_list
+        ask(FileError(path, f"{doubt}. {offer(name, role)}{other}"))
+
+
+def _match(
+    path: str,
+    cells: pd.DataFrame,
+    keys: dict[str, str],
+    name: str,
+    visits: pd.DataFrame,
+    tasks: Columns,
+) -> pd.Series:
+    """Return each file's cell in the column `name`. `keys` are the headers that name the rows."""
+    if not keys:
+        raise FileError(path, f"names no patient or file; pass {advise('HEADER', 'patient')}.")
+    rows = pd.DataFrame({key: cells[header] for key, header in keys.items()})
+    if "image" in keys:
+        rows = rows["image"].map(locate(path, rows["image"].tolist())).to_frame()
+    elif "task" in keys:
+        rows["task"] = [(find_task(translate_tasks(t, tasks)) or [t])[0] for t in rows["task"]]
+    theirs, ours = (t[list(rows)].map(split_name).apply(tuple, axis=1) for t in (rows, visits))
+    meanings: dict[tuple, str] = {}
+    for row, text in cells[name][cells[name] != ""].items():
+        if meanings.setdefault(theirs[row], text).lower() != text.lower():
+            advice = f"pass {advise('HEADER', 'visit')} if a column tells them apart"
+            raise FileError(path, f"row {row}: {name!r} contradicts an earlier row; {advice}.")
+        if theirs[row] not in set(ours) and not set(ours) <= set(theirs):
+            own = " ".join(visits[list(rows)][~ours.isin(set(theirs))].iloc[0])
+            reason = f"row {row}: {' '.join(rows.loc[row])!r} fits no file, and {own!r} has no row"
+            raise FileError(path, f"{reason}; name them alike, or pass pattern= for the files.")
+    return pd.Series([meanings.get(key) for key in ours], visits.index, object)

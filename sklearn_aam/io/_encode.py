@@ -8,7 +8,7 @@ from typing import Any
 import av
 import numpy as np
 
-from ..exceptions import FileError, InputError
+from ..exceptions import InputError
 from ._pixels import read_image
 from .files import StrPath, writing
 
@@ -53,8 +53,6 @@ def writing_video(
     timestamps: Iterable[float], path: StrPath, *, overwrite: bool = False
 ) -> Iterator[Callable[[np.ndarray], None]]:
     """Yield a function that appends the next picture to a video like that of `write_video`."""
-    if not str(path).lower().endswith(".mp4"):
-        raise FileError(path, "a video's name must end in .mp4.")
     ticks = np.round(np.fromiter(timestamps, float) * _TICKS_PER_SECOND)
     steps = np.diff(ticks)
     if len(ticks) == 0 or not (np.isfinite(ticks).all() and (steps > 0).all()):
@@ -77,7 +75,7 @@ def writing_video(
             raise InputError("The images of a video must all have one size.")
         video.mux(stream.encode(frame))
 
-    with writing(path, overwrite=overwrite) as scratch, av.open(f"file:{scratch}", "w") as video:
+    with writing(path, ".mp4", overwrite=overwrite) as new, av.open(f"file:{new}", "w") as video:
         stream: Any = video.add_stream("h264", rate, {"preset": "veryfast", "crf": "18"})
         codec = stream.codec_context
         codec.time_base = Fraction(1, _TICKS_PER_SECOND)

@@ -16,6 +16,8 @@ from .sheets import Options, Source, check_names, name_source, open_sheet, rejec
 
 _KEYS = ["image", "subject", "sequence"]
 _BIDS = "_events.tsv"
+# Of a folder's files, the first kind that it has is read: beside tables, a .txt is a note.
+_PREFERRED = [(_BIDS,), tuple({*SHEET_SUFFIXES} - {".txt"}), (".txt",)]
 _DAY = 86_400  # seconds; no recording is that long
 
 
@@ -91,7 +93,7 @@ def open_trials(
         table, name = _read_file(path, options, duration, first), Path(path).name
         if name.startswith("sub-") and name.endswith(_BIDS) and table.filter(_KEYS).empty:
             table["image"] = name.removesuffix(_BIDS)
-    elif files := name_files(path, (_BIDS,)) or name_files(path, SHEET_SUFFIXES):
+    elif files := next(filter(None, (name_files(path, own) for own in _PREFERRED)), None):
         options = options._replace(is_alone=False)
         parts = {name: _read_file(f, options, duration, first) for f, name in files.items()}
         table = pd.concat(parts)

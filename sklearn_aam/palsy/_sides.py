@@ -65,14 +65,15 @@ def add_sides(
         roles = {n: interpret(said.get(squash(n), n) or OTHER, "visits")[0] for n in cells}
         ranked = sorted(cells, key=lambda n: (squash(n) not in said, interpret(n, "visits")[1]))
         keys = {_KEYS[roles[name]]: name for name in ranked[::-1] if roles[name] in _KEYS}
+        is_read = not said.keys().isdisjoint(map(squash, cells))
         for name, role in roles.items():
             if squash(name) not in said:
-                _check_column(path, cells[name], role, visits, is_list="image" in keys)
+                is_read |= _ask_about(path, cells[name], role, visits, is_list="image" in keys)
             elif role in DOUBTS:
                 found = _match(path, cells, keys, name, visits, tasks)
                 visits[role] = found.combine_first(visits.get(role, found))
                 tell(f"{name!r} in {path} gives {found.count()} files their {role!r}.")
-        unread += [path] * said.keys().isdisjoint(map(squash, cells))
+        unread += [] if is_read else [path]
     for name in unmet.values():
         raise FileError(folder, f"holds no sheet with a column {name!r}.")
     report("Sheets in the folder are not read, so they give no side or mirroring", unread)
@@ -95,17 +96,18 @@ def _read_text(path: str, options: Options) -> pd.DataFrame:
     return pd.DataFrame()
 
 
-def _check_column(
+def _ask_about(
     path: str, cells: pd.Series, role: str, visits: pd.DataFrame, *, is_list: bool
-) -> None:
-    """Refuse a column that may give sides which the files' names do not, or mirror a picture."""
+) -> bool:
+    """Refuse a column that may mirror a picture, or give sides that names lack; tell if it may."""
     name, texts = str(cells.name), cells.str.lower()
     role = role or guess_role(name, texts) or "side" * may_be_sides(name, texts)
     is_idle = all(text in ("", *MISSING) or FLAGS.get(text) == 0 for text in texts)
-    if role in DOUBTS and not is_idle and not (role == "side" and "side" in visits):
+    if matters := role in DOUBTS and not is_idle and not (role == "side" and "side" in visits):
         doubt = f"the column {name!r} ({list_some(cells[cells != ''].unique())}) {DOUBTS[role]}"
         other = " Or give this sheet in the place of its folder." * is_list
         ask(FileError(path, f"{doubt}. {offer(name, role)}{other}"))
+    return matters
 
 
 def _match(

@@ -1167,3 +1167,27 @@ def test_a_sheet_that_cannot_change_a_folders_result_passes(clinic, write):
     write(clinic / "list.csv", "patient,mirrored,diagnosis,sex\nP1,no,Bell,f\nP2,no,zoster,m")
     with pytest.warns(UserWarning, match=r"not read.*\(1\).*list\.csv"):
         assert list(palsy.read_visits(clinic)) == ["patient", "visit", "task", "image"]
+
+
+def test_a_note_among_sheets_of_trials_is_not_read(tmp_path, write):
+    write(tmp_path / "README.txt", "The camera starts at 0.")
+    write(tmp_path / "P01.csv", "onset,offset\n0.5,1")
+    assert io.read_trials(tmp_path).to_numpy().tolist() == [[0.5, 1, "P01"]]
+
+
+def test_a_column_for_either_of_two_aus_can_be_dismissed(load):
+    text = "onset,offset,AU6/7,AU12\n1,1.99,2,3"
+    assert active(load(text, columns=paste(load, text))[1]) == [25, 49]
+
+
+@pytest.mark.parametrize(
+    ("names", "tasks"), [("1_links 2_rechts", {"Ruhe": "rest"}), ("1_links 2_rechts 3_links", {})]
+)
+def test_a_side_in_a_folders_name_is_asked_about_in_any_language(tmp_path, write, names, tasks):
+    for name in names.split():
+        write(tmp_path / f"Pat_{name}" / "visit1" / f"{[*tasks, 'rest'][0]}.jpg", "")
+    with pytest.raises(FileError, match=r"may end in the palsy's side.*pattern="):
+        palsy.read_visits(tmp_path, tasks=tasks)
+    pattern, values = "{patient}_{side}/{visit}/{task}", {"links": "left", "rechts": "right"}
+    visits = palsy.read_visits(tmp_path, tasks=tasks, pattern=pattern, values=values)
+    assert (visits["patient"] + visits["side"]).tolist()[:2] == ["Pat_1left", "Pat_2right"]

@@ -9,7 +9,7 @@ from ..._au_names import AU_NAMES
 from ..._notation import GRADES, SIDES, Code, drop_droop, parse_code, parse_facs
 from ...exceptions import InputError
 from .._cells import MISSING
-from .._headers import squash
+from .._headers import advise, squash
 
 GRADE_WORDS = {"intensity", "intensities", "grade", "level", "strength"}
 SIDE_WORDS = {"side", "laterality"}
@@ -77,7 +77,8 @@ def read_tier(name: str) -> Tier:
             parse_facs(name)  # raises, and says which word is wrong
         return Tier((), tuple(words), coder)
     if any(word.isdecimal() and words.index(word) for word in rest):
-        raise InputError(f"{name!r} could name several AUs; write one, or join them with '+'.")
+        ways = f"write one, join them with '+', or dismiss a header with {advise(name, 'other')}"
+        raise InputError(f"{name!r} could name several AUs; {ways}.")
     rest = [word for word in rest if word not in _FILLERS | _get_own_words(codes)]
     side = sides.pop() if len(sides) == 1 else ""
     return Tier(tuple(c._replace(prefix=c.prefix or side) for c in codes), tuple(rest), coder)

@@ -30,6 +30,11 @@ class Code(NamedTuple):
     intensity: int | None = None  # 1 to 5 for A to E; None if present but not graded
     prefix: str = ""  # a key of SIDES, or M(ovement) or G(aze)
 
+    @property
+    def side(self) -> str:
+        """The side in words, or ""."""
+        return SIDES.get(self.prefix, "")
+
     def __str__(self) -> str:
         return f"{self.prefix}{self.au}{GRADES[self.intensity - 1] if self.intensity else ''}"
 

@@ -20,7 +20,7 @@ from ..io._records import Records, fill_flags, get_shapes
 from ..io.files import list_some, reading, report
 from ..io.sheets import check_names
 from ..targets import au_name, au_number
-from ._labels import Labels, find_levels, get_side, list_aus, read_scores
+from ._labels import Labels, find_levels, list_aus, read_scores
 from ._recordings import Recording, Recordings, is_clip
 
 _NAMING = ["image", "sequence", "subject"]  # the first that a sheet has names its recordings
@@ -142,7 +142,7 @@ class Join:
         for name, code in columns.items():
             values = table[name].to_numpy(float, na_value=np.nan)
             is_tick = table[name].dtype.kind == "b"
-            levels.append((code.au, get_side(code), values * (UNGRADED if is_tick else 1), 2))
+            levels.append((code.au, code.side, values * (UNGRADED if is_tick else 1), 2))
             self.labels.in_columns.add(code.au)
         for au, side, values, lowest_grade in levels:  # in a column, 1 may be a mere presence
             self.labels.is_graded |= bool((values >= lowest_grade).any())

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from .._au_names import BINARY_AUS
-from .._notation import SIDES, Code
+from .._notation import Code
 from ..exceptions import FileError, InputError
 from ..facs.notation import UNGRADED, finish_labels, get_level
 from ..io._cells import advise_values, to_text
 from ..io._events._tiers import read_codes, read_tier
-from ..io._headers import names_levels, offer
+from ..io._headers import OTHER, advise, names_levels, offer
 from ..io._reading import ask
 from ..io.files import report
 from ..io.sheets import reject_cells
@@ -92,11 +92,6 @@ def _differ(first: np.ndarray, second: np.ndarray | float) -> np.ndarray:
     return (low < high) & (low != UNGRADED)
 
 
-def get_side(code: Code) -> str:
-    """Return the side of an action in words, or ""."""
-    return SIDES.get(code.prefix, "")
-
-
 def find_levels(path: str, table: pd.DataFrame, blanks: str | None) -> dict[str, Code]:
     """Return a sheet's columns of levels, checked, with the AU and side of each."""
     tiers = {name: read_tier(name) for name in table if names_levels(name)}
@@ -111,6 +106,9 @@ def find_levels(path: str, table: pd.DataFrame, blanks: str | None) -> dict[str,
         is_remark = tier.words and (aus.count(code.au) > 1 or not is_level.all())
         if is_remark or not code.au or code.intensity or tier.coder:
             others[name] = code.au
+        elif twin := next((other for other in found if found[other] == code), None):
+            ways = f"{advise(twin, OTHER)} or {advise(name, OTHER)}"
+            ask(FileError(path, f"{twin!r} and {name!r} are about one AU; pass {ways}."))
         else:
             odd = table[name][~is_level].map(to_text).unique().tolist()
             reject_cells(path, table, name, ~is_level, f"a level from 0 to 5; {advise_values(odd)}")
@@ -119,14 +117,14 @@ def find_levels(path: str, table: pd.DataFrame, blanks: str | None) -> dict[str,
         if au and au not in {code.au for code in found.values()}:
             ask(FileError(path, f"the column {name!r} may hold levels. {offer(name, au_name(au))}"))
     report(f"Columns of {path} are not named like 'AU04', so they are left out of y", others)
-    if blanks is None:
+    if blanks != "uncoded":
         _check_blanks(path, table[list(found)].astype(float))
     return found
 
 
 def _check_blanks(path: str, levels: pd.DataFrame) -> None:
     """Refuse levels whose empty cells seem to mean absent."""
-    advice = "pass blanks='absent' if they mean 0, or blanks='uncoded' if they were not coded"
+    advice = "pass blanks='absent' (for NA, values={'NA': '0'}) if they mean 0, or blanks='uncoded'"
     has_no_zero = levels.isna().any() & (levels.min() > 0)
     if has_no_zero.any() and not (levels == 0).any(axis=None):
         return ask(FileError(path, f"no AU has a 0, and some cells are empty or dashes; {advice}."))
@@ -157,5 +155,5 @@ def read_scores(path: str, table: pd.DataFrame) -> dict[tuple[int, str], np.ndar
         except InputError as error:
             raise FileError(path, f"row {table.index[rows[0]]}: {error}") from None
         for code in codes:
-            np.fmax.at(levels[code.au, get_side(code)], rows, get_level(code) if code.au else 0)
+            np.fmax.at(levels[code.au, code.side], rows, get_level(code) if code.au else 0)
     return levels

@@ -42,21 +42,23 @@ def read_folder(path: StrPath, pattern: str | None, tasks: Columns) -> pd.DataFr
         table["patient"] = _name_patients(table)
         _check_layout(path, table)
         table["patient"] = _shorten(table["patient"])
-        if _may_end_in_sides(table["patient"].drop_duplicates(), is_foreign=bool(tasks)):
+        if _may_hold_sides(table["patient"].drop_duplicates(), is_foreign=bool(tasks)):
             advice = "Pass pattern='{patient}_{side}_{visit}_{task}' or the like"
-            raise FileError(path, f"{table['patient'][0]!r} may end in the palsy's side. {advice}.")
+            names = list_some(table["patient"].unique())
+            raise FileError(path, f"the names {names} may hold the palsy's side. {advice}.")
     table = table.reindex(columns=[*_FIELDS, "image", *table.filter(["side"])], fill_value="")
     return table.replace({"patient": {"": root.name}, "visit": {"": "1"}})
 
 
-def _may_end_in_sides(names: pd.Series, *, is_foreign: bool) -> bool:
-    """Tell whether patients' names end in a side, or in two or three words after their numbers.
+def _may_hold_sides(names: pd.Series, *, is_foreign: bool) -> bool:
+    """Tell whether patients' names hold a side, or end in two or three words after their numbers.
 
     Such words are more likely surnames, unless patients share them or the tasks are foreign too.
     """
     words = names.str.extract(r"\d[\W_]+([^\W\d_]+)$", expand=False).str.lower()
     are_few = words.notna().all() and 2 <= words.nunique() <= 3
     are_ours = names.str.fullmatch(rf"(?i).+[\W_]({_SIDES})").all()
+    are_ours |= names.str.contains(r"(?i)(?<![a-z])(?:left|right)(?![a-z])").any()
     return bool(are_ours or (are_few and (is_foreign or not words.is_unique)))
 
 
@@ -73,7 +75,7 @@ def _compile(pattern: str) -> re.Pattern:
             before = "[^/]*?" * (parts[number - 1].endswith("/") or not regex)
             regex += f"{before}(?P<task>{ANY_TASK})" + "[^/]*" * (parts[number + 1 :] == [""])
         else:
-            text = r"[^\W_]+?" if part == "side" else "[^/]+?"
+            text = r"[^\W\d_]+|\d" if part == "side" else "[^/]+?"
             regex += f"(?P={part})" if part in parts[1:number:2] else f"(?P<{part}>{text})"
     return re.compile(regex, re.IGNORECASE)
 

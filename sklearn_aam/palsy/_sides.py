@@ -34,8 +34,10 @@ _KEYS = {"subject": "patient", "visit": "visit", "task": "task", "image": "image
 def guess_role(header: str, texts: pd.Series) -> str:
     """Return "mirrored" or "side" if a column's lower-case cells read as that, or else ""."""
     values = set(texts) - {""}
-    is_flag = values and values <= FLAGS.keys() and set(texts) != {"1"} and not is_fact(header)
-    if is_flag or MIRRORED.search(" ".join([header, *values])):
+    # Of two words for yes and no, it is enough that we know one.
+    is_pair = len(values) == 2 and any(len(word) > 1 and word in FLAGS for word in values)
+    is_flag = is_pair or (values and values <= FLAGS.keys() and set(texts) != {"1"})
+    if (is_flag and not is_fact(header)) or MIRRORED.search(" ".join([header, *values])):
         return "mirrored"
     return "side" if values <= SIDES.keys() and values - {"b", *MISSING} else ""
 
@@ -45,6 +47,11 @@ def may_be_sides(header: str, texts: pd.Series) -> bool:
     values = set(texts) - {"", *MISSING}
     is_other = is_fact(header) or values <= _SEXES
     return not is_other and len(values) <= 3 and all(map(_SIDE.fullmatch, values))
+
+
+def may_be_flags(header: str, texts: pd.Series) -> bool:
+    """Tell whether they could be yes and no, in a language that we do not know."""
+    return may_be_sides(header, texts) and len(set(texts) - {"", *MISSING}) <= 2
 
 
 def add_sides(

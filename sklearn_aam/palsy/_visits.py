@@ -28,7 +28,7 @@ from ..io.files import (
 from ..io.sheets import Options, Sheet, Source, check_names, name_source, open_sheet, reject_cells
 from ._chronology import are_dates, list_calendars, sort_visits
 from ._folders import read_folder
-from ._sides import DOUBTS, FLAGS, SIDES, add_sides, guess_role, may_be_sides
+from ._sides import DOUBTS, FLAGS, SIDES, add_sides, guess_role, may_be_flags, may_be_sides
 from ._tasks import REST, TASK_ADVICE, TASKS, find_task, translate_tasks
 
 FORMAT = "palsy-corrections"  # the files that a report's page saves are named so, and say so within
@@ -214,7 +214,7 @@ def _read_sheet(path: StrPath, options: Options, words: Columns) -> pd.DataFrame
     table = table.assign(
         task=tasks, image=table["image"].map(locate(path, table["image"].tolist()))
     )
-    _check_unknown(sheet, table)
+    _check_unknown(sheet, table, is_foreign=bool(words))
     _check_spans(path, table)
     return table[list(dict.fromkeys(["patient", "visit", "task", "image", *table]))]
 
@@ -240,7 +240,7 @@ def _check_spans(path: StrPath, table: pd.DataFrame) -> None:
     reject_cells(path, table, "image", table.index.isin(holding), expected)
 
 
-def _check_unknown(sheet: Sheet, table: pd.DataFrame) -> None:
+def _check_unknown(sheet: Sheet, table: pd.DataFrame, *, is_foreign: bool) -> None:
     """Refuse an unknown column that may tell a side, set a scale or time, or name people."""
     patients, rests = table["patient"], table[table["task"] == REST]
     has_video = table["image"].map(is_video).any()
@@ -273,3 +273,5 @@ def _check_unknown(sheet: Sheet, table: pd.DataFrame) -> None:
             sheet.doubt(name, "tells apart two pictures at rest", "visit")
         elif "side" not in table and not changes and may_be_sides(name, texts):
             sheet.doubt(name, DOUBTS["side"], "side")
+        elif is_foreign and "mirrored" not in table and may_be_flags(name, texts):
+            sheet.doubt(name, DOUBTS["mirrored"], "mirrored")

@@ -1186,8 +1186,44 @@ def test_a_column_for_either_of_two_aus_can_be_dismissed(load):
 def test_a_side_in_a_folders_name_is_asked_about_in_any_language(tmp_path, write, names, tasks):
     for name in names.split():
         write(tmp_path / f"Pat_{name}" / "visit1" / f"{[*tasks, 'rest'][0]}.jpg", "")
-    with pytest.raises(FileError, match=r"may end in the palsy's side.*pattern="):
+    with pytest.raises(FileError, match=r"may hold the palsy's side.*pattern="):
         palsy.read_visits(tmp_path, tasks=tasks)
     pattern, values = "{patient}_{side}/{visit}/{task}", {"links": "left", "rechts": "right"}
     visits = palsy.read_visits(tmp_path, tasks=tasks, pattern=pattern, values=values)
     assert (visits["patient"] + visits["side"]).tolist()[:2] == ["Pat_1left", "Pat_2right"]
+
+
+@pytest.mark.parametrize(
+    ("no", "yes", "tasks"), [("nej", "ja", {}), ("ei", "kyllä", {"lepo": "rest"})]
+)
+def test_mirroring_is_asked_about_in_any_language(no, yes, tasks):
+    table = pd.DataFrame({"patient": ["P1", "P2"], "file": ["/a.png", "/b.png"], "side": "left"})
+    table = table.assign(task=[*tasks, "rest"][0], Peili=[no, yes])
+    options = {"tasks": tasks, "values": {no: "no", yes: "yes"}}
+    visits = palsy.read_visits(table, columns=paste(palsy.read_visits, table, **options), **options)
+    assert visits["mirrored"].tolist() == [0, 1]
+
+
+def test_folders_that_group_patients_by_side_give_their_sides(tmp_path, write):
+    for name in "Controls/a", "Left palsy/b", "Right palsy/c":
+        write(tmp_path / name / "visit1_rest.jpg", "")
+    with pytest.raises(FileError, match=r"may hold the palsy's side.*pattern="):
+        palsy.read_visits(tmp_path)
+    pattern = "{side}*/{patient}/{visit}_{task}"
+    visits = palsy.read_visits(tmp_path, pattern=pattern, values={"Controls": None})
+    assert visits["side"].fillna("").tolist() == ["", "left", "right"]
+
+
+def test_a_total_below_events_can_be_skipped(load):
+    text = "Event,onset,offset,facs\n1,1,1.99,12C\nTotal,1,,"
+    with pytest.raises(FileError, match=re.escape(str(values := {"Total": "skip"}))):
+        load(text)
+    assert active(load(text, values=values)[1]) == [25, 49]
+
+
+def test_an_intensity_beside_a_presence_is_read_with_its_absences(load):
+    text = "frame,AU12_present,AU12_intensity\n0,1,3\n1,0,NA"
+    options = {"columns": paste(load, text), "blanks": "absent"}
+    with pytest.raises(FileError, match=re.escape(str(values := {"NA": "0"}))):
+        load(text, **options)
+    assert load(text, values=values, **options)[1]["AU12"][:2].tolist() == [3, 0]

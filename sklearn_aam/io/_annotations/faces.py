@@ -145,10 +145,11 @@ def _join(parts: list[Mark], image: str | None) -> Any:
     own_names = [name for part in parts if isinstance(part.points, dict) for name in part.points]
     are_distinct, counts, named = len(set(own_names)) == len(own_names), Counter[str](), []
     for part in parts:
+        is_numbered = len(labels) > 1 and part.label[-1:].isdecimal()
         if isinstance(part.points, dict):
             prefix = "" if are_distinct else f"{part.label}_"
             named += [(prefix + name, point) for name, point in part.points.items()]
-        elif len(part.points) == 1 and (labels[part.label] == 1 or _is_numbered(part, labels)):
+        elif len(part.points) == 1 and (labels[part.label] == 1 or is_numbered):
             named.append((part.label, part.points[0]))
         else:
             named += [
@@ -156,10 +157,6 @@ def _join(parts: list[Mark], image: str | None) -> Any:
             ]
             counts[part.label] += len(part.points)
     return by_name(named, image)
-
-
-def _is_numbered(part: Mark, labels: Counter) -> bool:
-    return len(labels) > 1 and part.label[-1:].isdecimal()
 
 
 def _order_names(shapes: list[dict[str, Any]], declared: list[str]) -> list[str]:

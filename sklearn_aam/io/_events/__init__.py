@@ -9,7 +9,7 @@ import pandas as pd
 
 from ...exceptions import FileError, InputError
 from ...targets import LEVELS, au_name
-from .._cells import FLAGS, Values, to_text
+from .._cells import DELETE, FLAGS, Values, to_text
 from .._doubts import check_naming, check_splits, check_whole_videos, list_suspects
 from .._headers import OTHER, TIME_COLUMN, Columns, advise, names_levels, offer
 from .._reading import ask, asking_at_once, tell
@@ -164,7 +164,7 @@ def _read_event_sheet(sheet: Sheet) -> Iterator[Annotation]:
         table = _stack_levels(path, table)
     column = "facs" if "facs" in table else "au"
     is_timed = table[list(spans)].notna().any(axis=1)
-    reject_cells(path, table, column, is_timed & table[column].isna(), "the event's AU")
+    reject_cells(path, table, column, is_timed & table[column].isna(), f"the event's AU, {DELETE}")
     table = table[table[column].notna()].drop(columns=["tier", "annotation"], errors="ignore")
     check_names(path, table, ["image", "sequence", "coder"])
     for number, row in zip(table.index, table.to_dict("records"), strict=True):

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..._au_names import BINARY_AUS
-from ..._notation import GRADES, SIDES, Code
+from ..._notation import GRADES, Code
 from ...exceptions import FileError, InputError
 from ...frames import reject_rows
 from ...targets import LEVELS, au_name, au_number
@@ -66,7 +66,7 @@ def make_events(path: StrPath, annotations: Iterable[Annotation], tiers: Tiers) 
             raise FileError(path, f"row {one.row}{where}: {error}") from None
         row |= signature | {name: value for name, value in one.about.items() if to_text(value)}
         for code in codes:
-            au, side = au_name(code.au), SIDES.get(code.prefix)
+            au, side = au_name(code.au), code.side or None
             rows.append(row | {"au": au, "side": side, "peak": code.intensity})
         rows += [] if codes else [row]
         index += [one.row] * max(len(codes), 1)

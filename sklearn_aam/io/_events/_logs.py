@@ -31,10 +31,8 @@ def read_log(sheet: Sheet, find: Finder) -> Iterator[Annotation]:
     """Yield the behaviours of a log with a row for each, or for each start and each stop."""
     table = sheet.table
     values = [name for name in table if _VALUE.fullmatch(squash(name))]
-    others = [name for name in table if name not in sheet.headers or name in ("subject", "coder")]
-    others = [
-        name for name in others if name not in values and not _BOOKKEEPING.match(squash(name))
-    ]
+    kept = [name for name in table if name not in sheet.headers or name in ("subject", "coder")]
+    others = [name for name in kept if name not in values and not _BOOKKEEPING.match(squash(name))]
     if "time" in table and not any(role.startswith("onset") for role in sheet.headers):
         table, sheet.headers["onset_s"] = table.assign(onset_s=table["time"]), "Time"
     for cells in sheet.titles:  # until BORIS 7

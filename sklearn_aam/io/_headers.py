@@ -25,7 +25,7 @@ JOINING = (
 WIDE = {
     "codes": "Turn a column for each picture into a row with columns={'{image}': 'row'}, or for "
     "each frame with columns={'{frame}': 'row'}. Stack a column for each coder as in "
-    "columns={'AU4_{coder}': 'AU04'}.",
+    "columns={'AU4_{coder}': 'AU04'}, or for each phase as in columns={'{phase} frame': 'frame'}.",
     "trials": "Stack a column for each trial as in columns={'{condition}_start': 'onset'}, or turn "
     "it into a row with columns={'{trial}': 'row'}.",
     "visits": "Stack a column for each task as in columns={'{task}': 'image'} or "

@@ -38,7 +38,7 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFr
         if stacked and not any(names_levels(columns[key] or "") for key in stacked):
             cells = cells[(cells[stacked] != "").any(axis=1)]  # a task that somebody left out
         columns = {n: role for n, role in columns.items() if role != ROW and n != label}
-        columns |= {name: name for key, _ in wide.values() for name in fields[key]}
+        columns |= {n: n for key, _ in wide.values() for n in fields[key] if interpret(n, kind)[0]}
     for key in joins:
         names = [spelled.get(squash(name), name) for name in fields[key]]
         if absent := set(names) - set(cells):
@@ -47,7 +47,7 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFr
         used = {name: OTHER for name in names if interpret(name, kind)[0] in ("", columns[key])}
         columns = {**used, **columns}
     for name in [name for name in cells if columns.get(name) == LISTS]:
-        cells = cells.assign(**{name: cells[name].str.split(r"[,;\s]+")}).explode(name)
+        cells = cells.assign(**{name: cells[name].str.findall(r"[^,;\s]+|^$")}).explode(name)
         cells.index = cells.index.astype(str) + " (" + cells[name].to_numpy(object) + ")"
         cells, columns = cells[~cells.index.duplicated()], {**columns, name: "frame"}
     return cells, columns
@@ -69,7 +69,9 @@ def _stack(cells: pd.DataFrame, wide: dict[str, tuple[str, dict]], label: str) -
 
 
 def _join(key: str, parts: list[str]) -> str:
-    """Fill in a key's braces. An empty part makes an empty name, but a score can do without it."""
+    """Fill in a key's braces. An empty part makes an empty name, but a list can do without it."""
     remaining = iter(parts)
     text = FIELD.sub(lambda field: next(remaining).zfill(int(field[2] or 0)), key)
-    return text if all(parts) else "+".join(filter(None, text.split("+"))) * ("+" in key)
+    if not all(parts) and (mark := re.search(r"\} *([+,;])", key)):
+        return mark[1].join(filter(str.strip, text.split(mark[1])))
+    return text if all(parts) else ""

@@ -52,8 +52,7 @@ def read_image(
 
 def read_picture(image: StrPath | np.ndarray) -> Picture:
     """Return a photograph or an array as `iter_pictures` does."""
-    pixels = read_image(image)
-    return Picture(*lay_out(pixels), partial(_read_in_color, image))
+    return Picture(*lay_out(read_image(image)), partial(_read_in_color, image))
 
 
 def iter_images(sources: Sources, *, color: bool = False) -> Iterator[tuple[int, np.ndarray]]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import FileError
-from ._cells import Values
+from ._cells import DELETE, Values
 from ._doubts import check_markers, check_trial_columns, check_whole_videos
 from ._headers import TIME_COLUMN, Columns, advise
 from ._reading import ask, asking_at_once, tell
@@ -16,8 +16,6 @@ from .sheets import Options, Source, check_names, name_source, open_sheet, rejec
 
 _KEYS = ["image", "subject", "sequence"]
 _BIDS = "_events.tsv"
-# Of a folder's files, the first kind that it has is read: beside tables, a .txt is a note.
-_PREFERRED = [(_BIDS,), tuple({*SHEET_SUFFIXES} - {".txt"}), (".txt",)]
 _DAY = 86_400  # seconds; no recording is that long
 
 
@@ -93,15 +91,18 @@ def open_trials(
         table, name = _read_file(path, options, duration, first), Path(path).name
         if name.startswith("sub-") and name.endswith(_BIDS) and table.filter(_KEYS).empty:
             table["image"] = name.removesuffix(_BIDS)
-    elif files := next(filter(None, (name_files(path, own) for own in _PREFERRED)), None):
+    elif files := name_files(path, (_BIDS,)) or name_files(path, SHEET_SUFFIXES):
         options = options._replace(is_alone=False)
         parts = {name: _read_file(f, options, duration, first) for f, name in files.items()}
         table = pd.concat(parts)
         table = table.set_axis([f"{row} of {name}" for name, row in table.index])
         names = pd.Series([n for n, part in parts.items() for _ in part.index], table.index)
         people = table.reindex(columns=["subject"])["subject"]
-        if "image" not in table and (people.hasnans or names.groupby(people).nunique().max() > 1):
-            table["image"] = [Path(name).name.removesuffix("_events") for name in names]
+        stems = names.map(lambda name: Path(name).name.removesuffix("_events"))
+        if len(parts) > stems.nunique() == 1 and table.filter(_KEYS).empty:  # as in P01/trials.csv
+            table["subject"] = names.map(lambda name: Path(name).parent.name)
+        elif "image" not in table and (people.hasnans or names.groupby(people).nunique().max() > 1):
+            table["image"] = stems if stems.nunique() == len(parts) else names
     else:
         raise FileError(path, "holds no sheets.")
     for name in table.columns.intersection([*_KEYS, "condition"]):
@@ -140,8 +141,7 @@ def _read_file(
     table = table.dropna(how="all", subset=table.filter(["onset", "offset", "condition"]).columns)
     if len(table) == 0:
         raise FileError(path, "no row has an onset.")
-    expected = "a time; delete the row of a trial that did not take place"
-    reject_cells(path, table, "onset", ~np.isfinite(table["onset"]), expected)
+    reject_cells(path, table, "onset", ~np.isfinite(table["onset"]), f"a time, {DELETE}")
     has_no_end = table["offset"].isna() | (table["offset"] == table["onset"])
     if has_no_end.all() and not is_bids:
         check_markers(found)

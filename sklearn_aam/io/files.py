@@ -137,9 +137,9 @@ def list_files(folder: StrPath, suffixes: tuple[str, ...]) -> list[str]:
 
 
 def name_files(folder: StrPath, suffixes: tuple[str, ...]) -> dict[str, str]:
-    """Map the files that `list_files` gives to their paths within the folder, less the suffix."""
-    start = len(str(check_folder(folder))) + 1
-    return {path: path[start:].rpartition(".")[0] for path in list_files(folder, suffixes)}
+    """Map a folder's files, but for a README, to their paths within it, less the suffix."""
+    start, files = len(str(check_folder(folder))) + 1, list_files(folder, suffixes)
+    return {f: f[start:].rpartition(".")[0] for f in files if Path(f).stem.lower() != "readme"}
 
 
 def list_media(folder: StrPath) -> list[str]:

@@ -66,6 +66,7 @@ def add_sides(
     unread, unmet = [], {squash(name): name for name in options.columns or ()}
     for path in [file for file in list_files(folder, SHEET_SUFFIXES) if file not in points]:
         cells = _read_text(path, options)
+        cells = _read_foreign(path, visits) if cells.empty else cells
         if {"measure", "weak_side"} <= set(cells):  # the table of an earlier report
             continue
         unmet = {key: name for key, name in unmet.items() if key not in map(squash, cells)}
@@ -73,11 +74,13 @@ def add_sides(
         ranked = sorted(cells, key=lambda n: (squash(n) not in said, interpret(n, "visits")[1]))
         keys = {_KEYS[roles[name]]: name for name in ranked[::-1] if roles[name] in _KEYS}
         is_read = not said.keys().isdisjoint(map(squash, cells))
-        for name, role in roles.items():
+        for name, role in sorted(roles.items(), key=lambda pair: squash(pair[0]) not in said):
             if squash(name) not in said:
                 is_read |= _ask_about(path, cells[name], role, visits, is_list="image" in keys)
             elif role in DOUBTS:
-                found = _match(path, cells, keys, name, visits, tasks)
+                # A side holds for all of a patient's visits, but mirroring only for its date's.
+                dates = {"visit": n for n in roles if roles[n] == "date" and role == "mirrored"}
+                found = _match(path, cells, dates | keys, name, visits, tasks)
                 visits[role] = found.combine_first(visits.get(role, found))
                 tell(f"{name!r} in {path} gives {found.count()} files their {role!r}.")
         unread += [] if is_read else [path]
@@ -101,6 +104,16 @@ def _read_text(path: str, options: Options) -> pd.DataFrame:
                 table[name] = table[name].ffill()
         return table.map(to_text).astype(str)
     return pd.DataFrame()
+
+
+def _read_foreign(path: str, visits: pd.DataFrame) -> pd.DataFrame:
+    """Return a sheet that has no header of ours, if it names one of the patients."""
+    cells = _read_text(path, Options(columns={"#1": OTHER}))
+    if set(map(split_name, visits["patient"])).isdisjoint(map(split_name, cells.to_numpy().flat)):
+        return pd.DataFrame()
+    top = int((cells != "").sum(axis=1).argmax())
+    cells = cells.set_axis(cells.iloc[top].tolist(), axis=1).iloc[top + 1 :]
+    return cells.loc[:, ~cells.columns.duplicated()]
 
 
 def _ask_about(
@@ -142,5 +155,6 @@ def _match(
         if theirs[row] not in set(ours) and not set(ours) <= set(theirs):
             own = " ".join(visits[list(rows)][~ours.isin(set(theirs))].iloc[0])
             reason = f"row {row}: {' '.join(rows.loc[row])!r} fits no file, and {own!r} has no row"
-            raise FileError(path, f"{reason}; name them alike, or pass pattern= for the files.")
+            dismiss = f"pass {advise('HEADER', OTHER)} if a column is about something else"
+            raise FileError(path, f"{reason}; name them alike, or {dismiss}.")
     return pd.Series([meanings.get(key) for key in ours], visits.index, object)

@@ -10,7 +10,7 @@ import pandas as pd
 from ..exceptions import FileError
 from ..frames import get_numbers, is_video
 from ..io._annotations import is_annotations
-from ..io._cells import Values, to_text
+from ..io._cells import DELETE, Values, to_text
 from ..io._headers import Columns
 from ..io._reading import ask, asking_at_once, tell
 from ..io._recordings import locate
@@ -197,7 +197,7 @@ def _read_sheet(path: StrPath, options: Options, words: Columns) -> pd.DataFrame
         table["visit"] = table.pop("date") if "date" in table else "1"
     check_names(path, table, ["patient", "visit"])
     for name in "patient", "visit", "task", "image":
-        reject_cells(path, table, name, table[name].isna(), "a value in every row")
+        reject_cells(path, table, name, table[name].isna(), f"a value in every row, {DELETE}")
     names = table.columns.intersection(["patient", "visit", "date", "task"])
     table[names] = table[names].map(to_text, na_action="ignore")
     texts = table["task"].map(lambda text: translate_tasks(text, words))

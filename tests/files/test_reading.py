@@ -1227,3 +1227,50 @@ def test_an_intensity_beside_a_presence_is_read_with_its_absences(load):
     with pytest.raises(FileError, match=re.escape(str(values := {"NA": "0"}))):
         load(text, **options)
     assert load(text, values=values, **options)[1]["AU12"][:2].tolist() == [3, 0]
+
+
+def test_a_sheet_without_a_known_header_in_a_folder_of_visits_is_asked_about(clinic, write):
+    write(clinic / "pazienti.csv", "Codice;Sesso;Lato;Visita\nP1;F;dx;1\nP2;M;sx;2")
+    columns = paste(palsy.read_visits, clinic)
+    with pytest.raises(FileError, match=re.escape("columns={'HEADER': 'patient'}")):
+        palsy.read_visits(clinic, columns=columns)
+    columns, values = columns | {"Codice": "patient"}, {"dx": "right", "sx": "left"}
+    visits = palsy.read_visits(clinic, columns=columns, values=values)
+    assert visits["side"].tolist() == ["right", "right", "left"]
+
+
+@pytest.mark.parametrize(
+    "columns", [{"{phase} frame": "frame"}, {"{Rest frame}, {Peak frame}": "frames"}]
+)
+def test_an_empty_cell_among_chosen_frames_is_not_a_whole_video(study, columns):
+    table = pd.DataFrame({"video": [study / "a.mp4", study / "b.mp4"], "Rest frame": 0})
+    table["Peak frame"] = [60, None]
+    assert io.read_frames(table, columns=columns)["frame"].tolist() == [0, 60, 0]
+    table = pd.DataFrame({"video": [study / "a.mp4"], "frame": "0, 60,"})
+    assert io.read_frames(table, columns={"frame": "frames"})["frame"].tolist() == [0, 60]
+
+
+@pytest.mark.parametrize("names", ["P1/trials P2/trials", "P1/a P2/a P2/b"])
+def test_sheets_of_one_name_are_told_apart_by_their_folders(tmp_path, write, names):
+    for name in names.split():
+        write(tmp_path / f"{name}.csv", "onset,offset\n0.5,1")
+    videos = pd.DataFrame({"image": [f"/{n.replace('trials', 'cam')}.mp4" for n in names.split()]})
+    found = facs.match_trials(io.read_trials(tmp_path), videos)
+    assert [own.tolist() for own in found] == [[n] for n in range(len(videos))]
+
+
+def test_a_row_about_what_did_not_take_place_can_be_skipped(trials):
+    text, values = "condition,onset,offset,note\nhot,0.5,1,\nwarm,,,missed", {"missed": "skip"}
+    table = pd.DataFrame({"patient": "P1", "task": ["rest", None], "file": ["/a.png", None]})
+    for read, sheet in (trials, text), (palsy.read_visits, table.assign(note=[None, "missed"])):
+        with pytest.raises(FileError, match="'skip'"):
+            read(sheet)
+        assert len(read(sheet, values=values)) == 1
+
+
+def test_mirroring_on_one_date_does_not_hold_for_other_visits(tmp_path, write):
+    for date in "2026-03-14", "2026-05-02":
+        write(tmp_path / "P1" / date / "rest.jpg", "")
+    write(tmp_path / "list.csv", "patient,date,mirrored\nP1,2026-05-02,yes")
+    visits = palsy.read_visits(tmp_path, columns=paste(palsy.read_visits, tmp_path))
+    np.testing.assert_array_equal(visits["mirrored"], [np.nan, 1])

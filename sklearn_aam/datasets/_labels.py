@@ -97,7 +97,7 @@ def find_levels(path: str, table: pd.DataFrame, blanks: str | None) -> dict[str,
     tiers = {name: read_tier(name) for name in table if names_levels(name)}
     aus = [tier.codes[0].au for tier in tiers.values() if tier.codes]
     plain = set(map(au_number, tiers))
-    found, others = {}, {}
+    found, others = dict[str, Code](), {}
     for name, tier in tiers.items():
         is_level = table[name].isna() | table[name].isin(_LEVELS)
         code = tier.codes[0] if len(tier.codes) == 1 else Code(0)

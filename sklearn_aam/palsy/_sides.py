@@ -79,8 +79,9 @@ def add_sides(
                 is_read |= _ask_about(path, cells[name], role, visits, is_list="image" in keys)
             elif role in DOUBTS:
                 # A side holds for all of a patient's visits, but mirroring only for its date's.
-                dates = {"visit": n for n in roles if roles[n] == "date" and role == "mirrored"}
-                found = _match(path, cells, dates | keys, name, visits, tasks)
+                dates = [n for n in roles if roles[n] == "date" and role == "mirrored"]
+                own = {"visit": dates[0]} | keys if dates else keys
+                found = _match(path, cells, own, name, visits, tasks)
                 visits[role] = found.combine_first(visits.get(role, found))
                 tell(f"{name!r} in {path} gives {found.count()} files their {role!r}.")
         unread += [] if is_read else [path]
@@ -139,9 +140,13 @@ def _match(
     tasks: Columns,
 ) -> pd.Series:
     """Return each file's cell in the column `name`. `keys` are the headers that name the rows."""
-    if not keys:
-        raise FileError(path, f"names no patient or file; pass {advise('HEADER', 'patient')}.")
-    rows = pd.DataFrame({key: cells[header] for key, header in keys.items()})
+    rows = pd.DataFrame({key: cells[header] for key, header in keys.items()}, cells.index)
+    if keys.keys().isdisjoint(["patient", "image"]):  # it may be in one patient's own folder
+        is_beside = visits["image"].map(lambda image: Path(path).parent in Path(image).parents)
+        if visits["patient"][is_beside].nunique() != 1:
+            raise FileError(path, f"names no patient or file; pass {advise('HEADER', 'patient')}.")
+        visits = visits[is_beside]
+        rows["patient"] = visits["patient"].iloc[0]
     if "image" in keys:
         rows = rows["image"].map(locate(path, rows["image"].tolist())).to_frame()
     elif "task" in keys:

@@ -1274,3 +1274,12 @@ def test_mirroring_on_one_date_does_not_hold_for_other_visits(tmp_path, write):
     write(tmp_path / "list.csv", "patient,date,mirrored\nP1,2026-05-02,yes")
     visits = palsy.read_visits(tmp_path, columns=paste(palsy.read_visits, tmp_path))
     np.testing.assert_array_equal(visits["mirrored"], [np.nan, 1])
+
+
+def test_a_sheet_that_names_nobody_is_only_about_the_patient_of_its_folder(clinic, write):
+    path = write(clinic / "list.csv", "visit,mirrored\nvisit1,yes")
+    with pytest.raises(FileError, match="names no patient"):
+        palsy.read_visits(clinic, columns=(columns := {"mirrored": "mirrored"}))
+    path.rename(clinic / "P1" / path.name)
+    visits = palsy.read_visits(clinic, columns=columns)
+    np.testing.assert_array_equal(visits["mirrored"], [1, np.nan, np.nan])

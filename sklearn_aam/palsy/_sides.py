@@ -14,14 +14,18 @@ from ..io._names import split_name
 from ..io._reading import ask, tell
 from ..io._recordings import locate
 from ..io.files import SHEET_SUFFIXES, StrPath, list_files, list_some, reading, report
-from ..io.sheets import Options, read_cells
+from ..io.sheets import Options, read_cells, reject_cells
 from ._folders import MIRRORED
 from ._tasks import find_task, translate_tasks
 
-FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x", "ja", "oui", "si", "sí"], 1.0)
-FLAGS |= dict.fromkeys(["0", "0.0", "false", "no", "n", "nein", "nee", "non"], 0.0)
-SIDES = dict.fromkeys(MISSING) | {"b": "both", "both": "both", "bilateral": "both"}
-SIDES |= dict.fromkeys(["r", "rt", "right"], "right") | dict.fromkeys(["l", "lt", "left"], "left")
+_FLAGS = dict.fromkeys(["1", "1.0", "true", "yes", "y", "x", "ja", "oui", "si", "sí"], 1.0)
+_FLAGS |= dict.fromkeys(["0", "0.0", "false", "no", "n", "nein", "nee", "non"], 0.0)
+_SIDES = dict.fromkeys(MISSING) | {"b": "both", "both": "both", "bilateral": "both"}
+_SIDES |= dict.fromkeys(["r", "rt", "right"], "right") | dict.fromkeys(["l", "lt", "left"], "left")
+_WORDS: dict[str, tuple[dict, str]] = {
+    "mirrored": (_FLAGS, "yes or no; values={'WORD': 'yes'} can name others"),
+    "side": (_SIDES, "right, left or both; values={'WORD': 'left'} can name others"),
+}
 DOUBTS = {
     "mirrored": "may say whether a picture is mirrored",
     "side": "may be the side of the palsy",
@@ -31,15 +35,22 @@ _SEXES = {"m", "f", "w", "male", "female"}
 _KEYS = {"subject": "patient", "visit": "visit", "task": "task", "image": "image"}
 
 
+def read_words(path: StrPath, table: pd.DataFrame, name: str, role: str) -> pd.Series:
+    """Return the meanings of a column whose role is "side" or "mirrored"."""
+    (meanings, expected), cells = _WORDS[role], table[name].map(to_text).str.lower()
+    reject_cells(path, table, name, ~cells.isin(["", *meanings]), expected)
+    return cells.map(meanings)
+
+
 def guess_role(header: str, texts: pd.Series) -> str:
     """Return "mirrored" or "side" if a column's lower-case cells read as that, or else ""."""
     values = set(texts) - {""}
     # Of two words for yes and no, it is enough that we know one.
-    is_pair = len(values) == 2 and any(len(word) > 1 and word in FLAGS for word in values)
-    is_flag = is_pair or (values and values <= FLAGS.keys() and set(texts) != {"1"})
+    is_pair = len(values) == 2 and any(len(word) > 1 and word in _FLAGS for word in values)
+    is_flag = is_pair or (values and values <= _FLAGS.keys() and set(texts) != {"1"})
     if (is_flag and not is_fact(header)) or MIRRORED.search(" ".join([header, *values])):
         return "mirrored"
-    return "side" if values <= SIDES.keys() and values - {"b", *MISSING} else ""
+    return "side" if values <= _SIDES.keys() and values - {"b", *MISSING} else ""
 
 
 def may_be_sides(header: str, texts: pd.Series) -> bool:
@@ -62,6 +73,10 @@ def add_sides(
     Such a sheet may be about something else, so the user must name or dismiss those columns.
     """
     said = {squash(name): role for name, role in (options.columns or {}).items()}
+    values = {to_text(word).lower(): to_text(new) for word, new in (options.values or {}).items()}
+    if "side" in visits:
+        visits["side"] = visits["side"].str.lower().replace(values)
+        read_words(folder, visits.set_axis("of " + visits["image"]), "side", "side")
     points = {str(Path(image).with_suffix(".txt")) for image in visits["image"]}
     unread, unmet = [], {squash(name): name for name in options.columns or ()}
     for path in [file for file in list_files(folder, SHEET_SUFFIXES) if file not in points]:
@@ -78,6 +93,8 @@ def add_sides(
             if squash(name) not in said:
                 is_read |= _ask_about(path, cells[name], role, visits, is_list="image" in keys)
             elif role in DOUBTS:
+                texts = cells[name].str.lower().replace(values)
+                cells[name] = read_words(path, cells.assign(**{name: texts}), name, role)
                 # A side holds for all of a patient's visits, but mirroring only for its date's.
                 dates = [n for n in roles if roles[n] == "date" and role == "mirrored"]
                 own = {"visit": dates[0]} | keys if dates else keys
@@ -88,8 +105,7 @@ def add_sides(
     for name in unmet.values():
         raise FileError(folder, f"holds no sheet with a column {name!r}.")
     report("Sheets in the folder are not read, so they give no side or mirroring", unread)
-    meanings = {to_text(word): meaning for word, meaning in (options.values or {}).items()}
-    return visits.replace(dict.fromkeys(DOUBTS, meanings)) if meanings else visits
+    return visits
 
 
 def _read_text(path: str, options: Options) -> pd.DataFrame:
@@ -123,7 +139,7 @@ def _ask_about(
     """Refuse a column that may mirror a picture, or give sides that names lack; tell if it may."""
     name, texts = str(cells.name), cells.str.lower()
     role = role or guess_role(name, texts) or "side" * may_be_sides(name, texts)
-    is_idle = all(text in ("", *MISSING) or FLAGS.get(text) == 0 for text in texts)
+    is_idle = all(text in ("", *MISSING) or _FLAGS.get(text) == 0 for text in texts)
     if matters := role in DOUBTS and not is_idle and not (role == "side" and "side" in visits):
         doubt = f"the column {name!r} ({list_some(cells[cells != ''].unique())}) {DOUBTS[role]}"
         other = " Or give this sheet in the place of its folder." * is_list
@@ -152,9 +168,9 @@ def _match(
     elif "task" in keys:
         rows["task"] = [(find_task(translate_tasks(t, tasks)) or [t])[0] for t in rows["task"]]
     theirs, ours = (t[list(rows)].map(split_name).apply(tuple, axis=1) for t in (rows, visits))
-    meanings: dict[tuple, str] = {}
-    for row, text in cells[name][cells[name] != ""].items():
-        if meanings.setdefault(theirs[row], text).lower() != text.lower():
+    meanings: dict[tuple, object] = {}
+    for row, meaning in cells[name].dropna().items():
+        if meanings.setdefault(theirs[row], meaning) != meaning:
             advice = f"pass {advise('HEADER', 'visit')} if a column tells them apart"
             raise FileError(path, f"row {row}: {name!r} contradicts an earlier row; {advice}.")
         if theirs[row] not in set(ours) and not set(ours) <= set(theirs):

@@ -28,14 +28,10 @@ from ..io.files import (
 from ..io.sheets import Options, Sheet, Source, check_names, name_source, open_sheet, reject_cells
 from ._chronology import are_dates, list_calendars, sort_visits
 from ._folders import read_folder
-from ._sides import DOUBTS, FLAGS, SIDES, add_sides, guess_role, may_be_flags, may_be_sides
+from ._sides import DOUBTS, add_sides, guess_role, may_be_flags, may_be_sides, read_words
 from ._tasks import REST, TASK_ADVICE, TASKS, find_task, translate_tasks
 
 FORMAT = "palsy-corrections"  # the files that a report's page saves are named so, and say so within
-_WORDS: dict[str, tuple[dict, str]] = {
-    "mirrored": (FLAGS, "yes or no; values={'WORD': 'yes'} can name others"),
-    "side": (SIDES, "right, left or both; values={'WORD': 'left'} can name others"),
-}
 _BOUND = re.compile(r"(?i)(start|begin|onset)|offset|stop|duration|(?<![a-z])end")
 _TIME_OF_DAY = re.compile(r"[ T,]+\d\d?:\d\d.*")
 _DISTANCE = re.compile(r"(?i)dist|canth|ipd|(?<![a-z])[cm]m(?![a-z])")
@@ -108,10 +104,8 @@ def read_visits(
     for name in "patient", "visit":  # p01 is P01
         plain = table[name].str.normalize("NFKC").str.casefold()
         table[name] = table[name].groupby(plain).transform("first")
-    for name in table.columns.intersection(list(_WORDS)):
-        (meanings, expected), cells = _WORDS[name], table[name].map(to_text).str.lower()
-        reject_cells(path, table, name, ~cells.isin(["", *meanings]), expected)
-        table[name] = cells.map(meanings)
+    for name in table.columns.intersection(list(DOUBTS)):
+        table[name] = read_words(path, table, name, name)
     table = fill_mirrored(path, table)
     if find_corrections(path):
         table["corrections_in"] = str(Path(path).absolute())

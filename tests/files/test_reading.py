@@ -1154,7 +1154,8 @@ def test_a_sheet_in_a_folder_of_visits_is_asked_about(clinic, write, text, role,
 
 
 def test_a_sheet_in_a_folder_of_visits_must_fit_its_files(clinic, write):
-    for rows, reason in ("Anna,yes", "row 2: 'Anna' fits no file"), ("P1,y\nP1,n", "row 3"):
+    faults = {"Anna,yes": "row 2: 'Anna' fits no file", "P1,y\nP1,n": "row 3", "P1,?": "csv: row 2"}
+    for rows, reason in faults.items():
         write(clinic / "list.csv", f"patient,mirrored\n{rows}")
         with pytest.raises(FileError, match=reason):
             palsy.read_visits(clinic, columns={"mirrored": "mirrored"})
@@ -1231,11 +1232,10 @@ def test_an_intensity_beside_a_presence_is_read_with_its_absences(load):
 
 def test_a_sheet_without_a_known_header_in_a_folder_of_visits_is_asked_about(clinic, write):
     write(clinic / "pazienti.csv", "Codice;Sesso;Lato;Visita\nP1;F;dx;1\nP2;M;sx;2")
-    columns = paste(palsy.read_visits, clinic)
+    columns, values = paste(palsy.read_visits, clinic), {"dx": "right", "sx": "left"}
     with pytest.raises(FileError, match=re.escape("columns={'HEADER': 'patient'}")):
-        palsy.read_visits(clinic, columns=columns)
-    columns, values = columns | {"Codice": "patient"}, {"dx": "right", "sx": "left"}
-    visits = palsy.read_visits(clinic, columns=columns, values=values)
+        palsy.read_visits(clinic, columns=columns, values=values)
+    visits = palsy.read_visits(clinic, columns=columns | {"Codice": "patient"}, values=values)
     assert visits["side"].tolist() == ["right", "right", "left"]
 
 

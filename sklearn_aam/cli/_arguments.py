@@ -186,6 +186,7 @@ def _add_palsy(parser: ArgumentParser) -> None:
         help="between the outer eye corners, not the pupils (default: by the iris, or else 90)",
     )
     _add_naming(parser)
+    _add_first_frame(parser)
     _add_sheet(parser)
 
 
@@ -294,7 +295,11 @@ def _add_units(parser: Any) -> None:
     text = "frames a second of folders of numbered images, of time codes, or of trials in frames"
     add("--frame-rate", metavar="N", type=float, help=text)
     add("--time-unit", choices=["seconds", "milliseconds", "frames"], help="of a sheet's times")
-    add(
+    _add_first_frame(parser)
+
+
+def _add_first_frame(parser: Any) -> None:
+    parser.add_argument(
         "--first-frame",
         type=int,
         choices=[0, 1],
@@ -305,9 +310,8 @@ def _add_units(parser: Any) -> None:
 def _add_trials(parser: Any) -> None:
     add = parser.add_argument
     add("--trials", metavar="PATH", type=Path, help="onsets and conditions: a sheet, or a folder")
-    add(
-        "--trial-duration", metavar="SECONDS", type=_seconds, help="where the sheet gives no length"
-    )
+    text = "where the sheet gives no length; 'next' ends a trial at the next row"
+    add("--trial-duration", metavar="SECONDS", type=_length, help=text)
     text = "the videos' time when the sheet's clock shows 0; it may be negative (default: 0)"
     add("--clock-offset", metavar="SECONDS", type=float, default=0.0, help=text)
 
@@ -345,6 +349,10 @@ def _add_running(parser: ArgumentParser) -> None:
     add("-j", "--jobs", metavar="N", type=int, default=1, help="processes; -1 for all (default: 1)")
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
     group.add_argument("--traceback", action="store_true", help="show where an error arose")
+
+
+def _length(text: str) -> float | str:
+    return text if text == "next" else _seconds(text)
 
 
 def _seconds(text: str) -> float:

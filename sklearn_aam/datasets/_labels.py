@@ -111,7 +111,8 @@ def find_levels(path: str, table: pd.DataFrame, blanks: str | None) -> dict[str,
             ask(FileError(path, f"{twin!r} and {name!r} are about one AU; pass {ways}."))
         else:
             odd = table[name][~is_level].map(to_text).unique().tolist()
-            reject_cells(path, table, name, ~is_level, f"a level from 0 to 5; {advise_values(odd)}")
+            way = f"{advise_values(odd)}. If it lists AUs, stack it with columns="
+            reject_cells(path, table, name, ~is_level, f"a level from 0 to 5; {way}")
             found[name] = code
     for name, au in others.items():  # they may be the only columns of their AU
         if au and au not in {code.au for code in found.values()}:

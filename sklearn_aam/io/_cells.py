@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ..exceptions import InputError
 from ..frames import BOX_COLUMNS, is_landmark_column
 from ..targets import au_number
-from ._headers import FLAG_COLUMNS, LAYOUT, LISTS, OTHER, TIME_COLUMN, advise, names_levels
+from ._headers import DASH, FLAG_COLUMNS, LISTS, OTHER, SPAN, TIME_COLUMN, advise, names_levels
 
 _TEXT = {"image", "subject", "sequence", "coder", "input", "facs", "au", "intensity", "side"}
 _TEXT |= {"visit", "date", "task", "mirrored", "behavior", "lengths", "landmarks"}
@@ -21,7 +21,7 @@ _NUMBERS = {"fit_quality", *BOX_COLUMNS, "eye_distance_mm", "eye_distance_cm", "
 _SECONDS = {"start", "end", "timestamp", "time", "origin", "onset_s", "offset_s", "duration_s"}
 _DASHES = ["-", "--", ".", "\N{EN DASH}", "\N{EM DASH}"]
 SKIP = "skip"  # the meaning of a value whose rows are left out
-DELETE = "or delete a row that holds no data, as with values={'Total': 'skip'}"
+DELETE = "or delete a row by a cell that marks it, as in values={'HEADER: CELL': 'skip'}"
 MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", *_DASHES]
 FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "1": 1, "0": 0}
 _TICK = r"^(?i)(yes|no|y|n|true|false|x)$"  # says only whether an AU is present
@@ -69,7 +69,7 @@ def convert_column(column: Column) -> Any:
     if name == "intensity" or names_levels(name):
         with suppress(InputError):  # else it holds words, or is no column of levels after all
             return _to_numbers(column, _GRADES)
-    if name == "frame" or (TIME_COLUMN.fullmatch(name) and name.endswith(("_frame", "_ms"))):
+    if name == "frame" or (name.endswith(("_frame", "_ms")) and not names_levels(name)):
         marked = _select(cells, "[.,]")
         may_group = column.separator not in (",", "") or name.endswith("frame")
         if may_group and len(marked) and _all_match(marked, _GROUPED):
@@ -102,15 +102,15 @@ def translate(cells: Any, role: str, values: Values, *, blank_is_absent: bool) -
     for old, new in values.items():
         if takes_numbers or _parse_number(str(old)) is None:  # 999 may be a frame, too
             unsaid = "NA" if is_level or role == "intensity" else ""
-            meanings[_simplify(to_text(old))] = unsaid if new is None else str(new)
+            meanings[simplify(to_text(old))] = unsaid if new is None else str(new)
     if not meanings or is_landmark_column(role):
         return cells
     texts = (distinct := cells.unique()).fill_null("").to_pylist()
-    meant = [meanings.get(_simplify(text), text) or None for text in texts]
+    meant = [meanings.get(simplify(text), text) or None for text in texts]
     return pa.array(meant, pa.string()).take(pc.index_in(cells, distinct))
 
 
-def _simplify(code: str) -> str:
+def simplify(code: str) -> str:
     """Return a code without what programs add to it: `-99.00` is `-99`."""
     return re.sub(r"(?<=\d)[.,]0+$", "", code.casefold())
 
@@ -179,9 +179,11 @@ def _to_numbers(column: Column, words: dict[str, int]) -> np.ndarray:
     if odd := column.cells.filter([number is None for number in numbers]).unique().to_pylist():
         if TIMECODE.fullmatch(odd[0]):
             raise column.refuse(odd[0], "is a time code; pass its rate, as in frame_rate=25")
-        if column.role == "frame" and re.search(r"\d", odd[0]):  # a list, a range or an AU
-            advice = f"pass {advise(column.header, LISTS)} for lists such as '5, 20'"
-            raise column.refuse(odd[0], f"is not one frame; {advice}. {LAYOUT[:-1]}")
+        is_range = re.search(rf"\d{DASH}\d", odd[0]) and column.role.startswith(("onset", "time"))
+        if is_range or (column.role == "frame" and re.search(r"\d", odd[0])):
+            ways = [f"{advise(column.header, LISTS)} for lists such as '5, 20-30'"] * (not is_range)
+            ways += [f"{advise(column.header, SPAN)} for the start and end of an event or a trial"]
+            raise column.refuse(odd[0], f"is not one frame or time; pass {', or '.join(ways)}")
         expected = "true or false" if words is FLAGS else "a number"
         other = f"If the column is something else, pass {advise(column.header, OTHER)}"
         raise column.refuse(odd[0], f"is not {expected}; {advise_values(odd)}. {other}")

@@ -12,6 +12,8 @@ Columns = Mapping[str, str | None]  # from a header to its role; None leaves the
 OTHER = "other"  # the role of a column that is only carried along
 ROW = "row"  # the role of columns that are turned into rows
 LISTS = "frames"  # the role of a column whose cells each list several
+SPAN = "span"  # the role of a column whose cells each hold an onset and an offset
+DASH = r"\s*(?:[-\N{EN DASH}\N{EM DASH}~]|to)\s*"  # between them
 FIELD = re.compile(r"\{([^{}]+?)(?::(\d))?\}")  # in a key of `columns`; a number may be padded
 FLAG_COLUMNS = ("neutral", "fit_ok", *HIDDEN_COLUMNS)
 LAYOUT = (
@@ -25,15 +27,17 @@ JOINING = (
 WIDE = {
     "codes": "Turn a column for each picture into a row with columns={'{image}': 'row'}, or for "
     "each frame with columns={'{frame}': 'row'}. Stack a column for each coder as in "
-    "columns={'AU4_{coder}': 'AU04'}, or for each phase as in columns={'{phase} frame': 'frame'}.",
+    "columns={'AU4_{coder}': 'AU04'}, or for each phase as in columns={'{phase} frame': 'frame'}. "
+    "Stack a row's AUs and grades as in columns={'AU{nth}': 'au'} and columns={'Grade{nth}': "
+    "'intensity'}. Files of one AU each need a 'video' column, and a header such as AU04.",
     "trials": "Stack a column for each trial as in columns={'{condition}_start': 'onset'}, or turn "
     "it into a row with columns={'{trial}': 'row'}.",
     "visits": "Stack a column for each task as in columns={'{task}': 'image'} or "
     "columns={'{visit}_{task}': 'image'}.",
 }
 MAIN_ROLES = {
-    "codes": "image, subject, coder, frame, onset, offset, duration, au, intensity, facs, AU04",
-    "trials": "image, subject, condition, onset, offset, duration, origin",
+    "codes": "image, subject, coder, frame, onset, offset, duration, span, au, intensity, facs, AU04",
+    "trials": "image, subject, condition, onset, offset, duration, span, origin",
     "visits": "image, patient, visit, date, task, side, mirrored, eye_distance_mm",
 }
 
@@ -87,6 +91,8 @@ _ROLES = {
         **{"eye_distance_mm": "eyedistance", "eye_distance_cm": ""},
         "start": "(start|begin|from)(time)?(s|secs?|seconds)?",
         "end": "(end|stop|to)(time)?(s|secs?|seconds)?",
+        "start_frame": "(start|begin|from|first)frames?|frame(start|begin|from)",
+        "end_frame": "(end|stop|to|last)frames?|frame(end|stop|to)",
         "landmarks": "(landmarks?|points|emotrics)(file)?",
         "age": "age(in)?(y|yrs|years)",
         "side": "(known|affected|weak|palsy|paraly[sz]ed)side|laterality|sidelr"

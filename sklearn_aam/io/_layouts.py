@@ -5,7 +5,8 @@ import re
 import pandas as pd
 
 from ..exceptions import InputError
-from ._headers import FIELD, LISTS, OTHER, ROW, Columns, interpret, names_levels, offer, squash
+from . import _headers
+from ._headers import DASH, FIELD, LISTS, OTHER, ROW, SPAN, Columns, interpret, names_levels, squash
 
 
 def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFrame, Columns]:
@@ -15,6 +16,8 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFr
     whose headers fit it: they are stacked or, if their role is "row", turned. A cell of "frames"
     gives a row for each.
     """
+    twice = cells.columns.duplicated(keep=False)
+    cells.columns = [f"{name} {n + 1}" if twice[n] else name for n, name in enumerate(cells)]
     spelled = {squash(name): name for name in cells}
     fields = {key: [n for n, _ in FIELD.findall(key)] for key in columns if key not in cells}
     joins = [k for k in fields if columns[k] != ROW and spelled.keys() & map(squash, fields[k])]
@@ -22,17 +25,21 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFr
     label = [*aus, *cells][0] if ROW in columns.values() else ""  # it holds the new headers
     wide = {}
     for key in sorted((key for key in fields if fields[key] and key not in joins), key=len):
-        texts = FIELD.split(key)[::3]
+        texts, gap = FIELD.split(key)[::3], "(.*?)" if "nth" in fields[key] else "(.+?)"
         for name in cells.columns.difference([*columns, label], sort=False):
-            match = re.fullmatch("(.+?)".join(map(re.escape, texts)), name, re.IGNORECASE)
+            match = re.fullmatch(gap.join(map(re.escape, texts)), name, re.IGNORECASE)
             is_free = names_levels(name) or not interpret(name, kind)[0]
             if match and (is_free or any(map(str.isalpha, "".join(texts)))):
                 wide[name] = key, dict(zip(fields[key], match.groups(), strict=True))
+    for position, (key, own) in enumerate(wide.values(), 1):
+        if "nth" in own:  # such columns are paired by their order
+            own["nth"] = str([other for other, _ in wide.values()][:position].count(key))
+            columns = {**columns, "nth": OTHER}
     if wide:
         cells = cells.replace({label: {r"^(\d+)$": r"AU\1"}}, regex=True)
         for name in cells[label] if label in aus else ():
             if name and name not in columns and not interpret(name, kind)[0]:
-                raise InputError(f"{name!r} is no AU. {offer(name, 'AU12')[:-1]}")
+                raise InputError(f"{name!r} is no AU. {_headers.offer(name, 'AU12')[:-1]}")
         cells = _stack(cells, wide, label)
         stacked = [key for key, role in columns.items() if key in cells and key in fields]
         if stacked and not any(names_levels(columns[key] or "") for key in stacked):
@@ -47,10 +54,19 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFr
         used = {name: OTHER for name in names if interpret(name, kind)[0] in ("", columns[key])}
         columns = {**used, **columns}
     for name in [name for name in cells if columns.get(name) == LISTS]:
-        cells = cells.assign(**{name: cells[name].str.findall(r"[^,;\s]+|^$")}).explode(name)
+        lists = cells[name].str.replace(rf"(\d{{1,6}}){DASH}(\d{{1,6}})\b", _count_up, regex=True)
+        cells = cells.assign(**{name: lists.str.findall(r"[^,;\s]+|^$")}).explode(name)
         cells.index = cells.index.astype(str) + " (" + cells[name].to_numpy(object) + ")"
         cells, columns = cells[~cells.index.duplicated()], {**columns, name: "frame"}
+    for name in [name for name in cells if columns.get(name) == SPAN]:
+        bounds = {f"start of {name}": "onset", f"end of {name}": "offset"}
+        cells[list(bounds)] = cells.pop(name).str.extract(rf"^(.+?)(?:{DASH}(.+))?$")
+        columns = {n: role for n, role in columns.items() if n != name} | bounds
     return cells, columns
+
+
+def _count_up(bounds: re.Match) -> str:
+    return " ".join(map(str, range(int(bounds[1]), int(bounds[2]) + 1))) or bounds[0]
 
 
 def _stack(cells: pd.DataFrame, wide: dict[str, tuple[str, dict]], label: str) -> pd.DataFrame:

@@ -31,7 +31,7 @@ def show_reading(file: TextIO | None = None) -> Iterator[None]:
     ...     trials = read_trials(path)
     Reading ...trials.csv, 1 row:
       Columns: 'Start (ms)' is onset_ms, 'Length (ms)' is duration_ms
-      Not used: 'Rating'
+      Not used: 'Rating' (7)
       Row 2: onset_ms 1500, duration_ms 500
       Times are in milliseconds.
       Every recording has all the trials.

@@ -1,21 +1,23 @@
 """A sheet of a study's trials: what was shown or done, and when."""
 
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from ..exceptions import FileError
-from ._cells import DELETE, Values
+from ._cells import DELETE, SKIP, Values, to_text
 from ._doubts import check_markers, check_trial_columns, check_whole_videos
 from ._headers import TIME_COLUMN, Columns, advise
 from ._reading import ask, asking_at_once, tell
 from ._spans import choose_first_frame, read_spans
-from .files import SHEET_SUFFIXES, StrPath, count, list_some, name_files
+from .files import SHEET_SUFFIXES, StrPath, count, list_some, name_files, report
 from .sheets import Options, Source, check_names, name_source, open_sheet, reject_cells
 
 _KEYS = ["image", "subject", "sequence"]
 _BIDS = "_events.tsv"
+Length = float | Literal["next"] | None
 _DAY = 86_400  # seconds; no recording is that long
 
 
@@ -27,7 +29,7 @@ def read_trials(
     columns: Columns | None = None,
     values: Values | None = None,
     fill_down: bool = False,
-    duration: float | None = None,
+    duration: Length = None,
     time_unit: str | None = None,
     frame_rate: float | None = None,
     first_frame: int | None = None,
@@ -48,9 +50,9 @@ def read_trials(
           trials.
     sheet, columns, values, fill_down, time_unit
         As in `read_events`.
-    duration : float, optional
+    duration : float or "next", optional
         The seconds that a trial lasts where the sheet gives it no length. Without any times, a
-        recording that has one row is a trial from its start.
+        recording that has one row is a trial from its start. "next" ends it at the next row.
     frame_rate, first_frame
         For times in frames: the frames a second, and the number of the first.
     clock_offset : float, default=0
@@ -84,7 +86,7 @@ def read_trials(
 
 
 def open_trials(
-    path: StrPath, options: Options, duration: float | None, first: int | None
+    path: StrPath, options: Options, duration: Length, first: int | None
 ) -> pd.DataFrame:
     """Return what `read_trials` does."""
     if not Path(path).is_dir():
@@ -114,16 +116,17 @@ def open_trials(
 
 
 def _read_file(
-    path: StrPath, options: Options, duration: float | None, first: int | None
+    path: StrPath, options: Options, duration: Length, first: int | None
 ) -> pd.DataFrame:
     if is_bids := Path(path).name.endswith(_BIDS):  # of one recording, and in seconds
         options = options._replace(time_unit=options.time_unit or "seconds")
     found = open_sheet(path, options, "trials")
-    if "origin" in (cells := found.table):  # it may be written once for each recording
-        keys = [cells[key].fillna("") for key in _KEYS if key in cells] or [cells.index.isna()]
+    cells = found.table
+    keys = [own.map(to_text) for _, own in cells.reindex(columns=_KEYS).items()]
+    if "origin" in cells:  # it may be written once for each recording
         cells["origin"] = cells["origin"].groupby(keys).ffill()
     if not any(map(TIME_COLUMN.fullmatch, found.headers)) and not cells.filter(_KEYS).empty:
-        if not duration or cells.filter(_KEYS).duplicated().any():
+        if duration in (None, 0, "next") or cells.filter(_KEYS).duplicated().any():
             whole = " or, if each row is a whole recording, pass duration=10 with its seconds"
             raise found.lacks("onset", whole)
         check_whole_videos(found, lambda _: None, cells.filter(_KEYS).columns[0])
@@ -145,10 +148,18 @@ def _read_file(
     has_no_end = table["offset"].isna() | (table["offset"] == table["onset"])
     if has_no_end.all() and not is_bids:
         check_markers(found)
-    if duration:
+    if duration == "next":
+        if SKIP in (options.values or {}).values():
+            raise FileError(path, "a skipped row would lengthen a trial; drop trials afterwards.")
+        ends = table["onset"].groupby([key[table.index] for key in keys]).shift(-1)
+        is_last = has_no_end & ends.isna()
+        report(f"Rows of {path} only end the trial before them", table.index[is_last])
+        table = table.assign(offset=table["offset"].mask(has_no_end, ends))[~is_last]
+    elif duration:
         table["offset"] = table["offset"].mask(has_no_end, table["onset"] + duration)
     elif has_no_end.any():
         advice = f"pass {advise('HEADER', 'offset')}, or pass duration=1 or the like, in seconds"
+        advice += ", or pass duration='next' if it lasts until the next row"
         raise FileError(path, f"row {has_no_end.idxmax()}: the trial has no length; {advice}.")
     is_late = np.isfinite(table["offset"]) & (table["offset"] > table["onset"])
     reject_cells(path, table, "offset", ~is_late, "the trial to end after its onset")

@@ -23,9 +23,9 @@ from .._parameters import check_option
 from ..exceptions import FileError, InputError
 from ..frames import is_landmark_column
 from ..limits import MAX_ANNOTATION_BYTES
-from . import _headers
-from ._cells import DELETE, SKIP, Column, Values, convert_column, to_text, translate, unescape
-from ._headers import FIELD, LAYOUT, LISTS, OTHER, ROW, TIME_COLUMN, Columns, advise, offer, squash
+from . import _cells, _headers
+from ._cells import DELETE, FLAGS, SKIP, Column, Values, convert_column, to_text, translate
+from ._headers import FIELD, LAYOUT, OTHER, ROW, TIME_COLUMN, Columns, advise, offer, squash
 from ._layouts import reshape
 from ._reading import ask, asking_at_once, hint, tell
 from .files import StrPath, check_size, count, list_some, read_text, reading, report
@@ -74,10 +74,13 @@ class Sheet(NamedTuple):
         advice = advise("HEADER", role) + other_way
         return FileError(self.path, f"has no {role!r} column; pass {advice}.")
 
+    def describe(self, name: str) -> str:
+        """Return a column's header with its first few values."""
+        return f"{name!r} ({list_some(self.table[name].drop_duplicates().dropna().map(to_text))})"
+
     def doubt(self, name: str, reason: str, role: str) -> None:
         """Ask whether an unknown column has a role."""
-        values = list_some(self.table[name].dropna().map(to_text).unique())
-        ask(FileError(self.path, f"the column {name!r} ({values}) {reason}. {offer(name, role)}"))
+        ask(FileError(self.path, f"the column {self.describe(name)} {reason}. {offer(name, role)}"))
         self.unknown.remove(name)
 
 
@@ -131,19 +134,11 @@ def read_sheet(
         The roles of columns whose headers do not say, as in ``{"Picture ID": "image"}``. "other"
         carries a column along unread, and None leaves it out. Without a header row, they are "#1",
         "#2" and so on. A role for "worksheet" reads all worksheets, with their names as a column.
-        A key with braces stands for several columns:
-
-        - ``{"{subject}_{session}": "image"}`` joins the columns with these headers, and
-          ``{subject:2}`` would pad 7 to 07.
-        - ``{"{condition}_start": "onset"}`` stacks the columns whose headers fit, and gives the
-          part in braces that role. ``{"{task}": "image"}`` takes all that have no role.
-        - ``{"{image}": "row"}`` turns those columns into rows. The new headers are in the column
-          `au`, or else in the first.
-
-        With the role "frames", a cell such as ``5, 20, 31`` gives a row for each frame.
+        :doc:`/files` has the keys with braces, which join,
+        stack or turn columns, and the roles of lists and ranges.
     values : dict, optional
-        What your own codes mean, as in ``{"999": None, "ja": "yes"}``. None is not coded,
-        and "skip" leaves out the rows that have such a cell.
+        What your own codes mean, as in ``{"999": None, "ja": "yes"}``. None is not coded.
+        ``{"Valid: 0": "skip"}`` leaves out the rows with that cell; a word needs no header.
     fill_down : bool, default=False
         Whether an empty or merged cell repeats the recording, subject, coder or visit above it.
     blank_is_absent : bool, default=False
@@ -169,13 +164,17 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
         cells = read_cells(path, options, kind)
         if cells.is_text and not len(cells.rows):
             raise InputError("it has a header but no rows, or a layout that needs columns=")
-        cells = _skip_rows(cells, options.values or {})
-        header = list(map(unescape, cells.table.column_names))
+        header = list(map(_cells.unescape, cells.table.column_names))
         spelled = {squash(cell): cell for cell in header}
         keys = [n if n in header or "{" in n else spelled.get(squash(n), n) for n in said]
         own: Columns = dict(zip(keys, said.values(), strict=True))
-        if LISTS in own.values() or any(map(FIELD.search, own.keys() - header)):
-            cells, own = _reshape(cells, options._replace(columns=own), kind or "codes")
+        cells = _fill_down(cells, own, kind or "codes") if options.fill_down else cells
+        cells = _skip_rows(path, cells, options.values or {})
+        has_fields = any(map(FIELD.search, own.keys() - header))
+        if has_fields or _headers.LISTS in own.values() or _headers.SPAN in own.values():
+            frame = cells.table.to_pandas().set_axis(cells.rows).map(_show).astype(object)
+            frame, own = reshape(frame, own, kind or "codes")
+            cells = cells._replace(table=_from_frame(frame).table, rows=frame.index, is_text=True)
             header = cells.table.column_names
         if options.is_alone and (absent := own.keys() - header):
             raise InputError(f"it has no column {absent.pop()!r}, only {list_some(header, 12)}")
@@ -190,24 +189,33 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
     return sheet
 
 
-def _skip_rows(cells: _Cells, values: Values) -> _Cells:
-    if not (words := pa.array([str(word).lower() for word in values if values[word] == SKIP])):
-        return cells
-    is_kept = ~np.any([pc.is_in(pc.utf8_lower(own), words) for own in cells.table.columns], axis=0)
-    return cells._replace(table=cells.table.filter(is_kept), rows=pd.Index(cells.rows)[is_kept])
-
-
-def _reshape(cells: _Cells, options: Options, kind: str) -> tuple[_Cells, Columns]:
-    """Return the cells and their roles after joining, stacking or turning columns."""
-    frame, said = cells.table.to_pandas().set_axis(cells.rows), options.columns or {}
-    for name in frame.columns[frame.columns.duplicated()]:
-        raise InputError(f"it has two columns {name!r}; give each a header of its own")
+def _fill_down(cells: _Cells, said: Columns, kind: str) -> _Cells:
+    """Repeat names down the filled rows, before any row is left out or any name joined."""
+    table, is_filled = cells.table, np.any([own.is_valid() for own in cells.table.columns], axis=0)
     joined = [n for key, role in said.items() if role in _NAMES for n, _ in FIELD.findall(key)]
-    for name in frame if options.fill_down else ():
+    for n, name in enumerate(table.column_names):
         if name in joined or _headers.interpret(said.get(name) or name, kind)[0] in _NAMES:
-            frame[name] = frame[name].ffill()
-    frame, said = reshape(frame.map(_show).astype(object), said, kind)
-    return cells._replace(table=_from_frame(frame).table, rows=frame.index, is_text=True), said
+            filled = pc.if_else(is_filled, pc.fill_null_forward(table[n]), None)
+            table = table.set_column(n, name, filled)
+    return cells._replace(table=table)
+
+
+def _skip_rows(path: StrPath, cells: _Cells, values: Values) -> _Cells:
+    """Leave out the rows that have a cell, which must be tied to a column if it may be in any."""
+    for key in [to_text(key) for key in values if values[key] == SKIP]:
+        found, rows = {}, pd.Index(cells.rows)
+        for name, own in zip(cells.table.column_names, cells.table.columns, strict=True):
+            cell = _cells.simplify(re.sub(rf"(?i)^{re.escape(name)}: *", "", key))
+            if (is_it := own.to_pandas().fillna("").map(_cells.simplify).to_numpy() == cell).any():
+                found[name] = is_it
+        is_code = not re.search(r"[^\W\d]{2}|\D:", key) or key.lower() in FLAGS
+        if (found and is_code) or len(set(map(tuple, found.values()))) > 1:
+            ways = " or ".join(f"values={ {f'{name}: {key}': SKIP} }" for name in found)
+            raise InputError(f"say in which column {key!r} marks the rows to skip, as in {ways}")
+        for name, is_it in list(found.items())[:1]:
+            tell(f"Rows of {path} are left out by {name!r}: {list_some(rows[is_it], 20)}.")
+            cells = cells._replace(table=cells.table.filter(~is_it), rows=rows[~is_it])
+    return cells
 
 
 def _check_notes(sheet: Sheet) -> None:
@@ -266,9 +274,8 @@ def _tell_columns(sheet: Sheet) -> None:
     if n_coordinates := len(sheet.headers) - len(roles):
         found.insert(0, count(n_coordinates // 2, "landmark"))
     lines = [f"  Columns: {list_some(found, 24)}"]
-    if unused := [repr(name) for name in sheet.table if name not in sheet.headers]:
-        lines.append(f"  Not used: {list_some(unused, 12)}")
-    topic = tuple(lines)
+    topic = (*lines, *(unused := [name for name in sheet.table if name not in sheet.headers]))
+    lines += [f"  Not used: {list_some(list(map(sheet.describe, unused)), 20)}"] * bool(unused)
     for row, cells in sheet.table[:1][list(roles)].astype(object).iterrows():
         values = [f"{role} {to_text(value)}" for role, value in cells.dropna().items()]
         lines.append(f"  Row {row}: {list_some(values, 8)}")
@@ -341,6 +348,8 @@ def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
     content = read_text(path, MAX_ANNOTATION_BYTES).encode()
     head = b"".join(islice(io.BytesIO(content), 2 * _TITLE_ROWS)).splitlines(keepends=True)
     lines = [line.decode() for line in head[: 2 * _TITLE_ROWS]]
+    if b"*** Header Start" in content[:20]:
+        raise InputError("it is a raw E-Prime log; export its .edat file as text with E-DataAid")
     is_list = set(options.columns or ()) == {"#1"}  # of names, which may hold blanks
     marks = ",;\t|" if options.has_header or is_list else "\t;|, "
     tops = {m: [split_line(line, m) for line in lines] for m in marks if m in "".join(lines) + ","}

@@ -13,7 +13,8 @@ from ..io._annotations import is_annotations
 from ..io._cells import DELETE, Values, to_text
 from ..io._headers import Columns
 from ..io._reading import ask, asking_at_once, tell
-from ..io._recordings import locate
+from ..io._recordings import get_end, locate, read_times
+from ..io._spans import choose_first_frame
 from ..io.files import (
     MEDIA_SUFFIXES,
     StrPath,
@@ -48,6 +49,7 @@ def read_visits(
     fill_down: bool = False,
     pattern: str | None = None,
     tasks: Columns | None = None,
+    first_frame: int | None = None,
 ) -> pd.DataFrame:
     """List a clinic's photographs and videos by patient, visit and task.
 
@@ -70,6 +72,8 @@ def read_visits(
     tasks : dict, optional
         The clinic's own words for the tasks, as in ``{"repos": "rest", "sourire": "smile"}``.
         None leaves a task out.
+    first_frame : {0, 1}, optional
+        The number of a video's first frame, for a sheet with `start_frame` and `end_frame`.
 
     Returns
     -------
@@ -100,7 +104,7 @@ def read_visits(
     if is_folder:
         table = add_sides(path, read_folder(path, pattern, words), options, words)
     else:
-        table = _read_sheet(path, options, words)
+        table = _read_sheet(path, options, words, first_frame)
     for name in "patient", "visit":  # p01 is P01
         plain = table[name].str.normalize("NFKC").str.casefold()
         table[name] = table[name].groupby(plain).transform("first")
@@ -179,7 +183,7 @@ def _sort(table: pd.DataFrame, is_folder: bool) -> pd.DataFrame:
     return table.assign(in_order=~table["patient"].isin(unclear)) if unclear else table
 
 
-def _read_sheet(path: StrPath, options: Options, words: Columns) -> pd.DataFrame:
+def _read_sheet(path: StrPath, options: Options, words: Columns, first: int | None) -> pd.DataFrame:
     sheet = open_sheet(path, options, "visits")
     for role in ("patient", "task", "image"):
         if role.replace("patient", "subject") not in sheet.headers:
@@ -209,6 +213,7 @@ def _read_sheet(path: StrPath, options: Options, words: Columns) -> pd.DataFrame
         task=tasks, image=table["image"].map(locate(path, table["image"].tolist()))
     )
     _check_unknown(sheet, table, is_foreign=bool(words))
+    table = _frames_to_times(path, table, first)
     _check_spans(path, table)
     return table[list(dict.fromkeys(["patient", "visit", "task", "image", *table]))]
 
@@ -221,6 +226,24 @@ def _drop_times(path: StrPath, table: pd.DataFrame) -> pd.Series:
         expected = "a 'visit' column too, as its task is repeated on that day"
         reject_cells(path, table, "date", n_times > 1, expected)
     return days
+
+
+def _frames_to_times(path: StrPath, table: pd.DataFrame, first: int | None) -> pd.DataFrame:
+    """Fill `start` and `end` from frames, by their videos' own times. The last frame is inside."""
+    if (frames := table.filter(["start_frame", "end_frame"])).isna().all(axis=None):
+        return table
+    first = choose_first_frame(path, frames.min(axis=1), first)
+    for name, bound in zip(frames, frames.columns.str.removesuffix("_frame"), strict=True):
+        seconds = table.reindex(columns=[bound])[bound].astype(float)
+        for video, own in frames[name][seconds.isna()].dropna().groupby(table["image"]):
+            times = read_times(video)
+            is_outside = ~(own - first).isin(range(len(times)))
+            expected = f"one of the {count(len(times), 'frame')} of {video}"
+            reject_cells(path, own.to_frame(), name, is_outside, expected)
+            edges = np.append(times, get_end(times))
+            seconds[own.index] = edges[own.astype(int) - first + (bound == "end")]
+        table = table.assign(**{bound: seconds})
+    return table
 
 
 def _check_spans(path: StrPath, table: pd.DataFrame) -> None:
@@ -257,8 +280,9 @@ def _check_unknown(sheet: Sheet, table: pd.DataFrame, *, is_foreign: bool) -> No
             role = f"eye_distance_{'cm' if 'cm' in name.lower() else 'mm'}"
             sheet.doubt(name, "may be the distance between the outer eye corners", role)
         elif (bound := _BOUND.search(name)) and table[name].dtype.kind in "if" and has_video:
-            reason = "may time a task in its video, which needs a start and an end in seconds"
-            sheet.doubt(name, reason, "start" if bound[1] else "end")
+            role = ("start" if bound[1] else "end") + "_frame" * ("frame" in name.lower())
+            reason = "may time a task: 'start' and 'end' are seconds, unlike 'start_frame'"
+            sheet.doubt(name, reason, role)
         elif may_order and are_dates(values):
             sheet.doubt(name, "may be the visits' dates, which give their order", "date")
         elif _IDENTIFIER.search(name) and (splits_rests or splits_names):

@@ -1078,7 +1078,8 @@ def test_a_cell_may_list_frames(study):
 
 def test_a_row_of_totals_can_be_skipped(load):
     text = "frame,AU12\n0,x\n1,x\nTotal,2"
-    with pytest.raises(FileError, match=re.escape(str(values := {"Total": "skip"}))):
+    values = {"Total": "skip"}
+    with pytest.raises(FileError, match="'HEADER: CELL': 'skip'"):
         load(text)
     assert active(load(text, values=values, blanks="absent")[1]) == [0, 1]
 
@@ -1217,7 +1218,8 @@ def test_folders_that_group_patients_by_side_give_their_sides(tmp_path, write):
 
 def test_a_total_below_events_can_be_skipped(load):
     text = "Event,onset,offset,facs\n1,1,1.99,12C\nTotal,1,,"
-    with pytest.raises(FileError, match=re.escape(str(values := {"Total": "skip"}))):
+    values = {"Total": "skip"}
+    with pytest.raises(FileError, match="'HEADER: CELL': 'skip'"):
         load(text)
     assert active(load(text, values=values)[1]) == [25, 49]
 
@@ -1283,3 +1285,91 @@ def test_a_sheet_that_names_nobody_is_only_about_the_patient_of_its_folder(clini
     path.rename(clinic / "P1" / path.name)
     visits = palsy.read_visits(clinic, columns=columns)
     np.testing.assert_array_equal(visits["mirrored"], [1, np.nan, np.nan])
+
+
+@pytest.mark.parametrize("cell", ["1", 1, "no", "missed"])
+def test_a_cell_that_may_be_in_any_column_skips_rows_only_by_its_own(trials, cell):
+    text = f"condition,onset,offset,Bad,Note\nhot,0.5,2,,{cell}\nwarm,3,4,{cell},"
+    values = {f"Bad: {cell}": "skip"}
+    with pytest.raises(FileError, match=re.escape(str(values))):
+        trials(text, values={cell: "skip"})
+    with io.show_reading(shown := StringIO()):
+        assert trials(text, values=values)["condition"].tolist() == ["hot"]
+    assert "left out by 'Bad': 3." in shown.getvalue()
+
+
+def test_a_skipped_row_still_names_the_rows_below(trials):
+    text = "subject,condition,onset,offset\nA,hot,0.5,1\n\nB,practice,0.5,1\n,hot,2,3"
+    table = trials(text, values={"practice": "skip"}, fill_down=True)
+    assert table["subject"].tolist() == ["A", "B"]
+    assert trials(text, values={"subject: B": "skip"}, fill_down=True)["subject"].tolist() == ["A"]
+
+
+def test_an_unknown_mark_of_invalid_trials_is_shown_and_kept(trials):
+    with io.show_reading(shown := StringIO()):
+        table = trials("condition,onset,offset,Valide\nhot,0,0.5,oui\nhot,0.5,1,non")
+    assert "Not used: 'Valide' (oui, non)" in shown.getvalue()
+    results = pd.DataFrame({"sequence": "a", "frame": range(5), "AU12": 1.0})
+    summary = facs.summarize_trials(results.assign(timestamp=results["frame"] / 4), table)
+    assert summary["Valide"].tolist() == ["oui", "non"]
+
+
+@pytest.mark.parametrize("span", ["1.0-1.99", "0:01.00 \N{EN DASH} 0:01.99", "1 to 1.99"])
+def test_a_range_of_times_in_one_cell(load, span):
+    text = f"AU,Timestamp\n12C,{span}"
+    assert active(load(text, columns=paste(load, text))[1]) == [25, 49]
+
+
+def test_a_range_of_frames_in_one_cell(load, study):
+    y = load("AU,Frames\n12C,26-50", columns={"Frames": "span"}, first_frame=1)[1]
+    assert active(y) == [25, 49]
+    sheet = pd.DataFrame({"video": [study / "a.mp4"], "frame": ["0, 7-9"]})
+    assert io.read_frames(sheet, columns=paste(io.read_frames, sheet))["frame"].tolist() == [
+        0,
+        7,
+        8,
+        9,
+    ]
+
+
+def test_trials_may_last_until_the_next_marker(trials):
+    text = "video,onset,condition\na,0,rest\na,2.5,needle\na,4,end\nb,1,rest\nb,3,end"
+    with pytest.raises(FileError, match="duration='next'"):
+        trials(text)
+    with pytest.warns(UserWarning, match="only end the trial before them .2.: 4, 6"):
+        table = trials(text, duration="next")
+    assert table[["onset", "offset"]].to_numpy().tolist() == [[0, 2.5], [2.5, 4], [1, 3]]
+    with pytest.raises(FileError, match="lengthen"):
+        trials(text, duration="next", values={"needle": "skip"})
+
+
+@pytest.mark.parametrize(
+    ("header", "keys"),
+    [
+        ("AU,Grade,AU,Grade", ["AU{nth}", "Grade{nth}"]),
+        ("AU1,AU1 level,AU2,AU2 level", ["AU{nth}", "AU{nth} level"]),
+        ("First AU,Intensity,Second AU,Intensity", ["{nth} AU", "Intensity{nth}"]),
+    ],
+)
+def test_pairs_of_au_and_intensity_are_stacked(load, header, keys):
+    text = f"frame,{header}\n0,12,C,6,2\n1,6,A,,"
+    with pytest.raises(InputError, match=re.escape("{'AU{nth}': 'au'}")):
+        load(text)
+    columns = dict(zip(keys, ["au", "intensity"], strict=True))
+    assert load(text, columns=columns)[1][:2].to_numpy().tolist() == [[2, 3], [1, 0]]
+
+
+def test_tasks_may_be_timed_in_frames(study):
+    sheet = pd.DataFrame({"patient": "P1", "task": ["rest", "smile"], "file": study / "a.mp4"})
+    sheet[["Start (frames)", "Last frame"]] = [[1, 25], [51, 100]]
+    with pytest.raises(FileError, match="first_frame=1"):
+        palsy.read_visits(sheet)
+    visits = palsy.read_visits(sheet, first_frame=1)
+    np.testing.assert_allclose(visits[["start", "end"]], [[0, 1], [2, 4]])
+    with pytest.raises(FileError, match="one of the 100 frames"):
+        palsy.read_visits(sheet, first_frame=0)
+
+
+def test_a_raw_eprime_log_is_named(trials):
+    with pytest.raises(FileError, match="E-DataAid"):
+        trials("*** Header Start ***\nVersionPersist: 1\n*** Header End ***")

@@ -215,13 +215,13 @@ class Join:
         elif column:
             check_names(path, table, [column])
             keys = table.reindex(columns=["subject"]).map(to_text)
-            keys["name"] = table[column].astype(str)
+            keys["name"], n_before = table[column].astype(str), len(self.problems)
             for (subject, name), rows in keys.groupby(list(keys), sort=False).indices.items():
                 found[rows] = recording = find(name, subject=str(subject))
                 if not recording:
                     self.problems.append(f"{path} row {table.index[rows[0]]}: there is no {name!r}")
-            if len(names) > 1 and not found.any():
-                self.problems[-len(names)] += f" (or pass {advise('HEADER', 'image')})"
+            if (len(names) > 1 or column != "image") and not found.any():
+                self.problems[n_before] += f" (or pass {advise('HEADER', 'image')})"
         elif len(table):
             reason = f"is named after no recording (rename it, or pass {advise('HEADER', 'image')})"
             self.problems.append(f"{path} has no 'image' column and {reason}")
@@ -307,7 +307,8 @@ class Join:
         for at in np.flatnonzero(clash)[:1]:
             image, number = self._X["image"].iat[targets[at]], self.recordings.frames[targets[at]]
             frame = f"frame {number:.0f} of {image}" if is_video(image) else image
-            raise FileError(path, f"row {rows[at]}: {frame} is given a second, different {what}.")
+            reason = f"row {rows[at]}: {frame} is given a second, different {what}"
+            raise FileError(path, f"{reason}. If two people's files differ, pass those of one.")
 
 
 def _keep_one_coder(tables: list[pd.DataFrame], coder: Coder) -> list[pd.DataFrame]:

@@ -11,7 +11,7 @@ from ._cells import parse_clock, to_text
 from ._headers import OTHER, ROW, advise, interpret
 from ._reading import ask
 from ._recordings import Finder, get_end, read_times
-from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES
+from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES, report
 from .sheets import Sheet
 
 _KEYS = ["image", "sequence", "subject", "coder", "face"]
@@ -106,13 +106,13 @@ def check_trial_columns(sheet: Sheet, trials: pd.DataFrame) -> None:
     said = trials.reindex(columns=["condition"])["condition"].map(to_text).astype(str).str.lower()
     are_files = said.str.endswith(MEDIA_SUFFIXES).any()
     is_lacking = "condition" not in trials and not trials.filter(_KEYS).empty
-    for name, cells in trials[sheet.unknown].dropna(axis=1).items():
+    for name, cells in sheet.table[sheet.unknown].ffill().loc[trials.index].dropna(axis=1).items():
         n_values = cells.groupby(recordings).nunique().max()
         clocks = cells.map(lambda cell: parse_clock(to_text(cell))).astype(float)
         are_times = cells.any() if cells.dtype.kind in "if" else (clocks <= trials["onset"]).all()
         is_start = _START.search(name) and are_times and clocks.max() != 0
         is_steady = n_values == 1 < len(cells)
-        are_labels = cells.dtype.kind == "O" and n_values > 1
+        are_labels = cells.dtype.kind == "O" and n_values > 1 and not trials[name].hasnans
         are_remarks = cells.is_unique and len(cells) > _FEW
         if are_labels and (are_files or (is_lacking and not are_remarks)):
             sheet.doubt(name, "may be the trials' condition", "condition")
@@ -122,9 +122,11 @@ def check_trial_columns(sheet: Sheet, trials: pd.DataFrame) -> None:
 
 def check_markers(sheet: Sheet) -> None:
     """Refuse an unknown column by which some rows begin a trial and others end it."""
-    for name in sheet.unknown:
+    for name in sheet.table.filter([*sheet.unknown, "condition"]):
         texts = sheet.table[name].map(to_text).astype(str)
         if all(texts.str.contains(marker).any() for marker in _MARKERS):
+            if name == "condition":
+                return report(f"Marks of ends in {sheet.path} begin trials too", texts.unique())
             advice = f"Give each trial one row, or pass {advise(name, OTHER)} if each row is one"
             ask(FileError(sheet.path, f"the column {name!r} marks starts and ends. {advice}."))
 

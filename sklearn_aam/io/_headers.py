@@ -21,8 +21,9 @@ LAYOUT = (
     "other with columns=, or pass it as a DataFrame."
 )
 JOINING = (
-    "Join a name that is in two columns as in columns={'{subject}_{session}': 'image'}. Reshape "
-    "any other layout, and pass it as a DataFrame. If letters look odd, save it as .xlsx."
+    "Join a name that is in two columns as in columns={'{subject}_{session}': 'image'}. Give times "
+    "such as 1.2-3.4 the role 'span'. Reshape any other layout, and pass it as a DataFrame. "
+    "If letters look odd, save it as .xlsx."
 )
 WIDE = {
     "codes": "Turn a column for each picture into a row with columns={'{image}': 'row'}, or for "
@@ -36,8 +37,8 @@ WIDE = {
     "columns={'{visit}_{task}': 'image'}.",
 }
 MAIN_ROLES = {
-    "codes": "image, subject, coder, frame, onset, offset, duration, span, au, intensity, facs, AU04",
-    "trials": "image, subject, condition, onset, offset, duration, span, origin",
+    "codes": "image, subject, coder, frame, onset, offset, duration, au, intensity, facs, AU04",
+    "trials": "image, subject, condition, onset, offset, duration, origin",
     "visits": "image, patient, visit, date, task, side, mirrored, eye_distance_mm",
 }
 

@@ -134,8 +134,7 @@ def read_sheet(
         The roles of columns whose headers do not say, as in ``{"Picture ID": "image"}``. "other"
         carries a column along unread, and None leaves it out. Without a header row, they are "#1",
         "#2" and so on. A role for "worksheet" reads all worksheets, with their names as a column.
-        :doc:`/files` has the keys with braces, which join,
-        stack or turn columns, and the roles of lists and ranges.
+        :doc:`/files` shows how to join, stack, turn and split columns.
     values : dict, optional
         What your own codes mean, as in ``{"999": None, "ja": "yes"}``. None is not coded.
         ``{"Valid: 0": "skip"}`` leaves out the rows with that cell; a word needs no header.
@@ -169,13 +168,15 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
         keys = [n if n in header or "{" in n else spelled.get(squash(n), n) for n in said]
         own: Columns = dict(zip(keys, said.values(), strict=True))
         cells = _fill_down(cells, own, kind or "codes") if options.fill_down else cells
-        cells = _skip_rows(path, cells, options.values or {})
+        is_turned = ROW in own.values()  # else a skipped cell takes only its own stacked row along
+        cells = _skip_rows(path, cells, options) if is_turned else cells
         has_fields = any(map(FIELD.search, own.keys() - header))
         if has_fields or _headers.LISTS in own.values() or _headers.SPAN in own.values():
             frame = cells.table.to_pandas().set_axis(cells.rows).map(_show).astype(object)
             frame, own = reshape(frame, own, kind or "codes")
             cells = cells._replace(table=_from_frame(frame).table, rows=frame.index, is_text=True)
             header = cells.table.column_names
+        cells = cells if is_turned else _skip_rows(path, cells, options)
         if options.is_alone and (absent := own.keys() - header):
             raise InputError(f"it has no column {absent.pop()!r}, only {list_some(header, 12)}")
         kind = kind or _headers.find_kind(header, own)
@@ -200,9 +201,9 @@ def _fill_down(cells: _Cells, said: Columns, kind: str) -> _Cells:
     return cells._replace(table=table)
 
 
-def _skip_rows(path: StrPath, cells: _Cells, values: Values) -> _Cells:
+def _skip_rows(path: StrPath, cells: _Cells, options: Options) -> _Cells:
     """Leave out the rows that have a cell, which must be tied to a column if it may be in any."""
-    for key in [to_text(key) for key in values if values[key] == SKIP]:
+    for key in [to_text(key) for key, meaning in (options.values or {}).items() if meaning == SKIP]:
         found, rows = {}, pd.Index(cells.rows)
         for name, own in zip(cells.table.column_names, cells.table.columns, strict=True):
             cell = _cells.simplify(re.sub(rf"(?i)^{re.escape(name)}: *", "", key))
@@ -212,6 +213,7 @@ def _skip_rows(path: StrPath, cells: _Cells, values: Values) -> _Cells:
         if (found and is_code) or len(set(map(tuple, found.values()))) > 1:
             ways = " or ".join(f"values={ {f'{name}: {key}': SKIP} }" for name in found)
             raise InputError(f"say in which column {key!r} marks the rows to skip, as in {ways}")
+        report(f"No row of {path} has a cell to skip", [key] * (options.is_alone and not found))
         for name, is_it in list(found.items())[:1]:
             tell(f"Rows of {path} are left out by {name!r}: {list_some(rows[is_it], 20)}.")
             cells = cells._replace(table=cells.table.filter(~is_it), rows=rows[~is_it])
@@ -346,11 +348,12 @@ def _split_header(
 
 def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
     content = read_text(path, MAX_ANNOTATION_BYTES).encode()
+    if is_list := set(options.columns or ()) == {"#1"}:  # of names, which may hold blanks
+        content = re.sub(rb"(?m)^# .*", b"", content)
     head = b"".join(islice(io.BytesIO(content), 2 * _TITLE_ROWS)).splitlines(keepends=True)
     lines = [line.decode() for line in head[: 2 * _TITLE_ROWS]]
     if b"*** Header Start" in content[:20]:
         raise InputError("it is a raw E-Prime log; export its .edat file as text with E-DataAid")
-    is_list = set(options.columns or ()) == {"#1"}  # of names, which may hold blanks
     marks = ",;\t|" if options.has_header or is_list else "\t;|, "
     tops = {m: [split_line(line, m) for line in lines] for m in marks if m in "".join(lines) + ","}
     separator = max(tops, key=lambda m: max((score(r) for r in tops[m] if r[1:]), default=(0, 0)))
@@ -380,7 +383,7 @@ def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
         if row.text.strip(f' \t"{separator}'):
             raise InputError(
                 f"row {number + row.number} has {row.actual_columns} cells, but the header has "
-                f"{len(header)}: {row.text[:60]!r}"
+                f"{len(header)}: {row.text[:60]!r}. If letters look odd, save it as .xlsx"
             )
     rows = np.delete(np.arange(len(table) + len(ragged)), [row.number - 1 for row in ragged])
     return _Cells(titles, _gather(header, table.columns), rows + number + 1, separator)

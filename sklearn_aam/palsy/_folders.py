@@ -46,8 +46,19 @@ def read_folder(path: StrPath, pattern: str | None, tasks: Columns) -> pd.DataFr
             advice = "Pass pattern='{patient}_{side}_{visit}_{task}' or the like"
             names = list_some(table["patient"].unique())
             raise FileError(path, f"the names {names} may hold the palsy's side. {advice}.")
+    elif "visit" in table:
+        _check_visits(path, table)
     table = table.reindex(columns=[*_FIELDS, "image", *table.filter(["side"])], fill_value="")
     return table.replace({"patient": {"": root.name}, "visit": {"": "1"}})
+
+
+def _check_visits(path: StrPath, table: pd.DataFrame) -> None:
+    """Refuse a visit without a rest that is another one but for a word, which may be a task's."""
+    resting = set(table["visit"][table["task"] == REST])
+    for visit in table["visit"][~table["visit"].isin(resting)].unique():
+        if (match := re.fullmatch(r"(.+)[\W_]([^\W\d_]+)", visit)) and match[1] in resting:
+            advice = "give the task's whole name in tasks={'WORD': 'smile'}, or put * in pattern="
+            raise FileError(path, f"{visit!r} may be the visit {match[1]!r}; {advice}.")
 
 
 def _may_hold_sides(names: pd.Series, *, is_foreign: bool) -> bool:
@@ -123,6 +134,9 @@ def _check_layout(path: StrPath, table: pd.DataFrame) -> None:
     unvisited = names[table["visit"] == ""].drop_duplicates()
     heads = unvisited.str.replace(r"/[^/]+$|(?<=\d)[-_ ]\d+$", "/", regex=True)
     unclear = unvisited[heads.duplicated(keep=False)].tolist()
+    codes = unvisited.str.extract(r"(?:^|/)([^\W_]*\d)[-_ ][^/]+$", expand=False).dropna()
+    if codes.nunique() > 1:  # as in `P01_basal` and `P01_3meses`, unless they share a prefix
+        unclear = unclear or unvisited[codes.index][codes.duplicated(keep=False)].tolist()
     if names.nunique() == 1 and table["visit"].str.fullmatch(r"(?i)v\d+").all():
         unclear += table["visit"].unique().tolist()
     # The numbers of `001_smile` and `002_smile` may be people. They only count the files where a

@@ -108,6 +108,18 @@ def add_sides(
     return visits
 
 
+def report_worksheets(path: StrPath, sheet: str, visits: pd.DataFrame) -> None:
+    """Warn of sides or mirroring that a workbook gives only outside its worksheet of visits."""
+    found = []
+    with pd.ExcelFile(path, engine="openpyxl") as book:
+        others = [str(name) for name in book.sheet_names if name != sheet]
+    for other in others:
+        for name, cells in _read_text(str(path), Options(other)).items():
+            role = interpret(name, "visits")[0] or guess_role(name, cells.str.lower())
+            found += [f"{name!r} in {other!r}"] * (role in DOUBTS and role not in visits)
+    report(f"Columns of {path} may give sides or mirroring; copy them to {sheet!r}", found)
+
+
 def _read_text(path: str, options: Options) -> pd.DataFrame:
     """Return the cells of all a file's worksheets as text; none if it is no table of patients."""
     every = {} if options.sheet else {"worksheet": OTHER}

@@ -29,7 +29,15 @@ from ..io.files import (
 from ..io.sheets import Options, Sheet, Source, check_names, name_source, open_sheet, reject_cells
 from ._chronology import are_dates, list_calendars, sort_visits
 from ._folders import read_folder
-from ._sides import DOUBTS, add_sides, guess_role, may_be_flags, may_be_sides, read_words
+from ._sides import (
+    DOUBTS,
+    add_sides,
+    guess_role,
+    may_be_flags,
+    may_be_sides,
+    read_words,
+    report_worksheets,
+)
 from ._tasks import REST, TASK_ADVICE, TASKS, find_task, translate_tasks
 
 FORMAT = "palsy-corrections"  # the files that a report's page saves are named so, and say so within
@@ -213,6 +221,8 @@ def _read_sheet(path: StrPath, options: Options, words: Columns, first: int | No
         task=tasks, image=table["image"].map(locate(path, table["image"].tolist()))
     )
     _check_unknown(sheet, table, is_foreign=bool(words))
+    if options.sheet and str(path).lower().endswith((".xlsx", ".xlsm")):
+        report_worksheets(path, options.sheet, table)
     table = _frames_to_times(path, table, first)
     _check_spans(path, table)
     return table[list(dict.fromkeys(["patient", "visit", "task", "image", *table]))]

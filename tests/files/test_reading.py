@@ -6,6 +6,7 @@ import shutil
 import sys
 from ast import literal_eval
 from datetime import time
+from functools import partial
 from io import StringIO
 
 import numpy as np
@@ -908,7 +909,8 @@ def test_a_row_without_one_frame_is_named_as_the_cause(load, rows, cause):
         load(f"video,frame,AU12\n{rows}")
 
 
-def test_a_time_of_day_does_not_split_a_visit():
+def test_a_time_of_day_does_not_split_a_visit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # where a DataFrame's files are sought
     dates = ["2025-02-03 09:15", "2025-02-03 09:16", "2025-01-20 14:00"]
     files = {"task": ["rest", "smile", "smile"], "file": ["/a.png", "/b.png", "/c.png"]}
     table = pd.DataFrame({"patient": "P1", "date": dates, **files})
@@ -1373,3 +1375,60 @@ def test_tasks_may_be_timed_in_frames(study):
 def test_a_raw_eprime_log_is_named(trials):
     with pytest.raises(FileError, match="E-DataAid"):
         trials("*** Header Start ***\nVersionPersist: 1\n*** Header End ***")
+
+
+def test_a_skipped_cell_of_a_wide_sheet_spares_its_neighbours(tmp_path, write):
+    for name in "abc":
+        (tmp_path / f"{name}.jpg").touch()
+    sheet = write(tmp_path / "v.csv", "patient,rest,smile\nP1,a.jpg,b.jpg\nP2,c.jpg,not taken")
+    read = partial(palsy.read_visits, sheet, columns={"{task}": "image"})
+    with pytest.warns(UserWarning, match="fit no file.*not taken"):
+        read()
+    assert read(values={"not taken": "skip"})["task"].tolist() == ["rest", "smile", "rest"]
+
+
+def test_a_cell_to_skip_that_is_not_there_is_reported(trials):
+    with pytest.warns(UserWarning, match="cell to skip.*Vaild: 0"):
+        trials("onset,offset,Valid\n0.5,1,0", values={"Vaild: 0": "skip"})
+
+
+def test_foreign_visits_and_tasks_are_not_parts_of_other_names(tmp_path):
+    for visit in "P1_basal", "P1_3meses", "P2_basal":
+        for task in "reposo", "levantar_cejas":
+            (tmp_path / f"{visit}_{task}.jpg").touch()
+    tasks, pattern = {"reposo": "rest", "cejas": "brow raise"}, "{patient}_{visit}_{task}"
+    with pytest.raises(FileError, match="may be patients or visits"):
+        palsy.read_visits(tmp_path, tasks=tasks)
+    with pytest.raises(FileError, match="may be the visit '3meses'"):
+        palsy.read_visits(tmp_path, tasks=tasks, pattern=pattern)
+    with pytest.warns(UserWarning, match="no clear order"):
+        visits = palsy.read_visits(
+            tmp_path, tasks=tasks | {"levantar_cejas": "brow raise"}, pattern=pattern
+        )
+    assert visits.groupby("patient")["visit"].nunique().tolist() == [2, 1]
+
+
+@pytest.mark.parametrize("top", ["12.5,hot,13.5,15.5", "12.5,,,\n,hot,13.5,15.5"])
+def test_the_start_of_a_camera_may_be_written_once(trials, top):
+    text = f"cam.started,condition,onset,offset\n{top}\n,warm,16.5,18.5"
+    assert trials(text, columns=paste(trials, text))["onset"].tolist() == [1, 4]
+
+
+def test_conditions_that_mark_ends_are_reported(trials):
+    with pytest.warns(UserWarning, match="Marks of ends"):
+        trials("onset,condition\n0.5,hot_start\n2,hot_end", duration=1)
+
+
+def test_a_list_of_names_may_have_comments(tmp_path, write):
+    path = write(tmp_path / "list.txt", "# checked, by Omar\nmy a.jpg\n# b.jpg blurry\nc.jpg")
+    images = io.read_frames(path, columns={"#1": "image"})["image"]
+    assert images.tolist() == [str(tmp_path / name) for name in ("my a.jpg", "c.jpg")]
+
+
+def test_sides_on_another_worksheet_are_reported(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "v.xlsx") as book:
+        people = pd.DataFrame({"patient": ["P1"]})
+        people.assign(Side="left").to_excel(book, sheet_name="People", index=False)
+        people.assign(task="rest", file="a.jpg").to_excel(book, sheet_name="Photos", index=False)
+    with pytest.warns(UserWarning, match="'Side' in 'People'"):
+        palsy.read_visits(path, sheet="Photos")

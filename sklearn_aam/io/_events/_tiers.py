@@ -77,8 +77,8 @@ def read_tier(name: str) -> Tier:
             parse_facs(name)  # raises, and says which word is wrong
         return Tier((), tuple(words), coder)
     if any(word.isdecimal() and words.index(word) for word in rest):
-        ways = f"write one, join them with '+', or dismiss a header with {advise(name, 'other')}"
-        raise InputError(f"{name!r} could name several AUs; {ways}.")
+        ways = f"values={ {name: 'AU1+AU2'} } or the like, or for a header {advise(name, 'other')}"
+        raise InputError(f"{name!r} could name several AUs; pass {ways}.")
     rest = [word for word in rest if word not in _FILLERS | _get_own_words(codes)]
     side = sides.pop() if len(sides) == 1 else ""
     return Tier(tuple(c._replace(prefix=c.prefix or side) for c in codes), tuple(rest), coder)

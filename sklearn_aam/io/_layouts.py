@@ -10,12 +10,7 @@ from ._headers import DASH, FIELD, LISTS, OTHER, ROW, SPAN, Columns, interpret, 
 
 
 def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFrame, Columns]:
-    """Return a sheet's text with a row for each item, and the roles of its new columns.
-
-    A key with headers in its braces joins those columns. One with roles stands for all the columns
-    whose headers fit it: they are stacked or, if their role is "row", turned. A cell of "frames"
-    gives a row for each.
-    """
+    """Return a sheet's text with a row for each item, and the roles of its new columns."""
     twice = cells.columns.duplicated(keep=False)
     cells.columns = [f"{name} {n + 1}" if twice[n] else name for n, name in enumerate(cells)]
     spelled = {squash(name): name for name in cells}
@@ -59,7 +54,8 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFr
         cells.index = cells.index.astype(str) + " (" + cells[name].to_numpy(object) + ")"
         cells, columns = cells[~cells.index.duplicated()], {**columns, name: "frame"}
     for name in [name for name in cells if columns.get(name) == SPAN]:
-        bounds = {f"start of {name}": "onset", f"end of {name}": "offset"}
+        unit = "_frame" * ("frame" in name.lower())
+        bounds = {f"{bound} of {name}": bound + unit for bound in ("start", "end")}
         cells[list(bounds)] = cells.pop(name).str.extract(rf"^(.+?)(?:{DASH}(.+))?$")
         columns = {n: role for n, role in columns.items() if n != name} | bounds
     return cells, columns

@@ -40,14 +40,8 @@ def read_trials(
     Parameters
     ----------
     path : path-like or DataFrame
-        A sheet with these columns, or a folder of sheets (such as BIDS's events files) that are
-        named after their recordings:
-
-        - `onset` (or `start`), and `offset` (or `end`) or `duration`: seconds of the recording, or
-          times such as `1:05.2`. A header such as `onset_ms` or `Onset (ms)` means milliseconds.
-        - `condition` (or `trial_type`, `stimulus`), if there are conditions.
-        - `video` (or `file`), `subject`, `sequence` or `face`, unless every recording has the same
-          trials.
+        A sheet with the columns that :doc:`/studies` lists, or a folder of sheets (such as BIDS's
+        events files) that are named after their recordings.
     sheet, columns, values, fill_down, time_unit
         As in `read_events`.
     duration : float or "next", optional

@@ -196,7 +196,8 @@ def _fill_down(cells: _Cells, said: Columns, kind: str) -> _Cells:
     joined = [n for key, role in said.items() if role in _NAMES for n, _ in FIELD.findall(key)]
     for n, name in enumerate(table.column_names):
         if name in joined or _headers.interpret(said.get(name) or name, kind)[0] in _NAMES:
-            filled = pc.if_else(is_filled, pc.fill_null_forward(table[n]), None)
+            above = pc.fill_null_forward(pc.if_else(pc.equal(table[n], name), None, table[n]))
+            filled = pc.coalesce(table[n], pc.if_else(is_filled, above, None))
             table = table.set_column(n, name, filled)
     return cells._replace(table=table)
 
@@ -319,7 +320,7 @@ def read_cells(path: StrPath, options: Options, kind: str | None) -> _Cells:
         raise FileError(path, "is in a format that is not read; save it as .xlsx or .csv.")
     if suffix == ".parquet":
         cells = _read_parquet(path)
-        is_plain = not (options.values or options.blanks == "absent")
+        is_plain = not (options.values or options.fill_down or options.blanks == "absent")
         return cells if is_plain else _from_frame(cells.table.to_pandas())
     return (_read_excel if suffix in (".xlsx", ".xlsm") else _read_csv)(path, options, score)
 
@@ -420,7 +421,7 @@ def _read_excel(path: StrPath, options: Options, score: _Score) -> _Cells:
     known = {name: max(map(score, rows[:_TITLE_ROWS]))[0] for name, rows in pages.items()}
     names = [name for name in pages if known[name]] or [*pages][:1]
     if is_stacked := _WORKSHEET in (options.columns or ()):
-        minor = [name for name in names if 2 * known[name] <= max(known.values())]
+        minor = [name for name in names if 0 < 2 * known[name] <= max(known.values())]
         report(f"Worksheets of {path} have other columns, so they are left out", minor)
         names = [name for name in names if name not in minor] or names
     elif len(names) > 1:

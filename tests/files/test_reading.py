@@ -1432,3 +1432,16 @@ def test_sides_on_another_worksheet_are_reported(tmp_path):
         people.assign(task="rest", file="a.jpg").to_excel(book, sheet_name="Photos", index=False)
     with pytest.warns(UserWarning, match="'Side' in 'People'"):
         palsy.read_visits(path, sheet="Photos")
+
+
+@pytest.mark.parametrize(("unit", "spans"), [("s", ["0-1", "2-4"]), ("frames", ["0-24", "50-99"])])
+def test_tasks_may_be_ranges_in_one_cell(study, unit, spans):
+    sheet = pd.DataFrame({"patient": "P1", "task": ["rest", "smile"], "file": study / "a.mp4"})
+    visits = palsy.read_visits(sheet.assign(**{unit: spans}), columns={unit: "span"})
+    np.testing.assert_allclose(visits[["start", "end"]], [[0, 1], [2, 4]])
+
+
+def test_a_repeated_header_is_not_filled_down(trials):
+    header = "subject,onset,offset"
+    table = trials(f"{header}\nA,0.5,1\n{header}\n,2,3", fill_down=True)
+    assert table["subject"].tolist() == ["A", "A"]

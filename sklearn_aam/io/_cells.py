@@ -94,11 +94,11 @@ def to_text(cell: Any) -> str:
     return "" if pd.isna(cell) else f"{cell:.15g}" if isinstance(cell, float) else str(cell)
 
 
-def translate(cells: Any, role: str, values: Values, *, blank_is_absent: bool) -> Any:
+def translate(cells: Any, role: str, values: Values, blanks: str | None) -> Any:
     """Put what the user says in the place of a column's own codes, and of its empty cells."""
     is_level = names_levels(role)
     takes_numbers = is_level or role in ("intensity", "side", "condition", "mirrored")
-    meanings = dict.fromkeys(["", *_DASHES], "0") if is_level and blank_is_absent else {}
+    meanings = dict.fromkeys(["", *_DASHES], "0") if is_level and blanks == "absent" else {}
     for old, new in values.items():
         if takes_numbers or _parse_number(str(old)) is None:  # 999 may be a frame, too
             unsaid = "NA" if is_level or role == "intensity" else ""

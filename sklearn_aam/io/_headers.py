@@ -16,10 +16,7 @@ SPAN = "span"  # the role of a column whose cells each hold an onset and an offs
 DASH = r"\s*(?:[-\N{EN DASH}\N{EM DASH}~]|to)\s*"  # between them
 FIELD = re.compile(r"\{([^{}]+?)(?::(\d))?\}")  # in a key of `columns`; a number may be padded
 FLAG_COLUMNS = ("neutral", "fit_ok", *HIDDEN_COLUMNS)
-LAYOUT = (
-    "A sheet needs one header row, and a row for each frame, event, trial or file; reshape any "
-    "other with columns=, or pass it as a DataFrame."
-)
+LAYOUT = "A sheet needs one header row, and a row for each item; reshape any other with columns=."
 JOINING = (
     "Join a name that is in two columns as in columns={'{subject}_{session}': 'image'}. Give times "
     "such as 1.2-3.4 the role 'span'. Reshape any other layout, and pass it as a DataFrame. "

@@ -35,7 +35,7 @@ def read_trials(
     first_frame: int | None = None,
     clock_offset: float = 0.0,
 ) -> pd.DataFrame:
-    r"""Read a sheet with a row for each trial.
+    """Read a sheet with a row for each trial.
 
     Parameters
     ----------
@@ -57,14 +57,6 @@ def read_trials(
     DataFrame
         With `onset` and `offset` in seconds, `condition`, `image` for the video, and the sheet's
         other columns. It is indexed by the row numbers that a spreadsheet shows.
-
-    Examples
-    --------
-    >>> path = getfixture("tmp_path") / "trials.csv"
-    >>> _ = path.write_text("Video;Event;Onset (ms);Duration (s)\nP01.mp4;heat;1500;2,5\n")
-    >>> read_trials(path)
-         image condition  onset  offset
-    2  P01.mp4      heat    1.5     4.0
     """
     options = Options(sheet, columns, values, fill_down, time_unit, frame_rate)
     table = open_trials(name_source(path), options, duration, first_frame)

@@ -251,8 +251,7 @@ def _name_columns(
             unknown += [] if role else [name]
         else:
             headers[name := _add_unit(role, cell, array, options.time_unit)] = cell
-            is_absent = options.blanks == "absent"
-            array = translate(array, name, options.values or {}, blank_is_absent=is_absent)
+            array = translate(array, name, options.values or {}, options.blanks)
             array = pc.fill_null_forward(array) if options.fill_down and name in _NAMES else array
         role = name if name in headers else ""
         column = Column(cell, role, array, index, cells.separator, options.frame_rate)

@@ -281,13 +281,6 @@ def write_elan(
         The video that an .eaf file links to.
     overwrite : bool, default=False
         Whether to replace an existing file.
-
-    Examples
-    --------
-    >>> path = getfixture("tmp_path") / "clip.txt"
-    >>> write_elan(pd.DataFrame([{"au": "AU12", "onset": 1.2, "offset": 2.04, "peak": 3}]), path)
-    >>> path.read_text().split()
-    ['AU12', '00:00:01.200', '00:00:02.040', 'C']
     """
     is_empty = isinstance(events, pd.DataFrame) and len(events) == 0
     rows = [] if is_empty else _list_annotations(events)

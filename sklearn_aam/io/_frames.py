@@ -63,8 +63,7 @@ def read_frames(
         Frames a second, for sequences that have no times of their own: each gets a `timestamp` from
         0 at its first frame. The images of a folder are then sequences.
     video : path-like, optional
-        The video, photograph or folder of frames that a file of landmarks is about, if it is not
-        found by its name.
+        The recording that a file of landmarks is about, if it is not found by its name.
     sheet, columns, values, fill_down
         As in `read_sheet`.
     image_size : (width, height), optional

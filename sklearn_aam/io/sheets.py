@@ -74,13 +74,16 @@ class Sheet(NamedTuple):
         advice = advise("HEADER", role) + other_way
         return FileError(self.path, f"has no {role!r} column; pass {advice}.")
 
-    def describe(self, name: str) -> str:
-        """Return a column's header with its first few values."""
-        return f"{name!r} ({list_some(self.table[name].drop_duplicates().dropna().map(to_text))})"
+    def describe(self, names: list[str]) -> str:
+        """Return columns' headers, each with its first few values."""
+        top = (self.table[name].dropna().iloc[:1000].astype(str) for name in names[:20])
+        shown = [f"{own.name!r} ({list_some(own.str.removesuffix('.0').unique())})" for own in top]
+        return list_some(shown + names[20:], 20)
 
     def doubt(self, name: str, reason: str, role: str) -> None:
         """Ask whether an unknown column has a role."""
-        ask(FileError(self.path, f"the column {self.describe(name)} {reason}. {offer(name, role)}"))
+        reason = f"the column {self.describe([name])} {reason}. {offer(name, role)}"
+        ask(FileError(self.path, reason))
         self.unknown.remove(name)
 
 
@@ -182,8 +185,8 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
         kind = kind or _headers.find_kind(header, own)
         sheet = _name_columns(path, cells, header, kind, options._replace(columns=own))
     _check_notes(sheet)
-    if shown := [f"{n!r} ({list_some(sheet.table[n].dropna()[:1])})" for n in sheet.unknown]:
-        hint(f"These columns have no role yet: {list_some(shown, 20)}.")
+    if sheet.unknown:
+        hint(f"These columns have no role yet: {sheet.describe(sheet.unknown)}.")
     marks = [n for n in sheet.unknown if _EXCLUDING.search(n) and len(sheet.table[n].unique()) > 1]
     report(f"Columns of {path} seem to mark rows to leave out, but all rows are read", marks)
     _tell_columns(sheet)
@@ -277,7 +280,7 @@ def _tell_columns(sheet: Sheet) -> None:
         found.insert(0, count(n_coordinates // 2, "landmark"))
     lines = [f"  Columns: {list_some(found, 24)}"]
     topic = (*lines, *(unused := [name for name in sheet.table if name not in sheet.headers]))
-    lines += [f"  Not used: {list_some(list(map(sheet.describe, unused)), 20)}"] * bool(unused)
+    lines += [f"  Not used: {sheet.describe(unused)}"] * bool(unused)
     for row, cells in sheet.table[:1][list(roles)].astype(object).iterrows():
         values = [f"{role} {to_text(value)}" for role, value in cells.dropna().items()]
         lines.append(f"  Row {row}: {list_some(values, 8)}")

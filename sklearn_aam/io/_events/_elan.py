@@ -275,8 +275,7 @@ def write_elan(
         With `au`, `onset` and `offset` in seconds, and optionally `peak`, `side` and `coder`, as
         from `facs.find_events` or `read_events`.
     path : path-like
-        An .eaf file, which ELAN opens, or a .txt or .tsv file for its import of tab-delimited text:
-        the tier, the begin time, the end time and the annotation, with no header.
+        An .eaf file, which ELAN opens, or a .txt or .tsv file for its import: see :doc:`/codes`.
     media : path-like, optional
         The video that an .eaf file links to.
     overwrite : bool, default=False

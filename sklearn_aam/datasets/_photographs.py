@@ -87,6 +87,8 @@ def fetch_london(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Download the London Set (CC BY 4.0), unless it is already there, and load it.
 
+    Each file is checked against its SHA-256 hash.
+
     Parameters
     ----------
     scheme : str, default="london-189"

@@ -80,15 +80,19 @@ def load_study(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     r"""Join a folder of images or videos, landmark files and sheets of codes into `X, y`.
 
-    A sheet names its recordings by `image`, or else by `sequence` or `subject`.
+    Rows are joined by name and frame number, never by position. A sheet names its recordings in an
+    `image` (or `video`, `file`) column or, failing that, by `sequence` or `subject`; a sheet
+    without any belongs to the recording of its own name.
 
     Parameters
     ----------
     folder : path-like
         The images or videos, at any depth.
     codes : path-like, DataFrame or list, optional
-        Files of :doc:`/codes`, or folders of them. A sheet's other columns, such as `subject`,
-        `neutral` and landmarks, go into `X`.
+        Sheets, files that `io.read_events` reads, or folders of them. A sheet's row holds columns
+        of levels such as `AU04`; or a score such as `1C+2B` in `facs`; or an event, with `au`,
+        `onset`, `offset` and `intensity`. Other columns, such as `subject`, `neutral` and
+        landmarks, go into `X`.
     landmarks : path-like or list, optional
         Landmark files of any format, or folders of them. A file of one shape is named after its
         image (`rest.pts`) or its video and frame (`clip_0120.pts`, `clip/120.pts`). By default, the

@@ -54,8 +54,14 @@ def read_frames(
     Parameters
     ----------
     path : path-like or DataFrame
-        Any of the :doc:`/files`. A sheet's paths count from its folder, and a video without a
-        `frame` or a `timestamp` stands for all its frames. Annotations give a row for each face.
+        One of:
+
+        - A video: a row for each frame, with `frame` and the container's `timestamp`.
+        - An image, or a folder of images and videos, at any depth. Hidden files are skipped.
+        - A .csv, .tsv, .xlsx or .parquet sheet of frames. Paths count from the sheet's folder, and
+          a video without a `frame` or a `timestamp` stands for all its frames.
+        - The CSV output of OpenFace or py-feat, with their AUs as in a result table.
+        - CVAT, COCO, LabelMe, Label Studio, Emotrics, dlib or TPS annotations: a row for each face.
     sequences : bool, default=False
         Whether the images in each folder are one `sequence`, with the last number in each name as
         its `frame`. Otherwise they are stills.
@@ -63,7 +69,8 @@ def read_frames(
         Frames a second, for sequences that have no times of their own: each gets a `timestamp` from
         0 at its first frame. The images of a folder are then sequences.
     video : path-like, optional
-        The recording that a file of landmarks is about, if it is not found by its name.
+        The video, photograph or folder of frames that a file of landmarks is about, if it is not
+        found by its name.
     sheet, columns, values, fill_down
         As in `read_sheet`.
     image_size : (width, height), optional

@@ -10,7 +10,12 @@ from ._headers import DASH, FIELD, LISTS, OTHER, ROW, SPAN, Columns, interpret, 
 
 
 def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFrame, Columns]:
-    """Return a sheet's text with a row for each item, and the roles of its new columns."""
+    """Return a sheet's text with a row for each item, and the roles of its new columns.
+
+    A key with headers in its braces joins those columns. One with roles stands for all the columns
+    whose headers fit it: they are stacked or, if their role is "row", turned. A cell of "frames"
+    gives a row for each.
+    """
     twice = cells.columns.duplicated(keep=False)
     cells.columns = [f"{name} {n + 1}" if twice[n] else name for n, name in enumerate(cells)]
     spelled = {squash(name): name for name in cells}

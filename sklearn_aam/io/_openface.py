@@ -36,7 +36,10 @@ def write_openface(
 ) -> None:
     """Write one clip's results with the columns of OpenFace's FeatureExtraction.
 
-    Frames count from 1. An AU without results has no column, and what is hidden or untimed is NaN.
+    Frames count from 1. A failed frame has `success` 0 and zeros for its values, as in OpenFace.
+    Zeros would read as no action, so an AU without results has no column, and one that is hidden in
+    a frame is NaN there. The `timestamp` of a frame without one is NaN too, as is the gaze of shut
+    eyes. Both eyes get the same gaze.
 
     Parameters
     ----------

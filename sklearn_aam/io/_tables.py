@@ -19,7 +19,10 @@ _ROWS_AT_ONCE = 4096
 
 
 def write_table(table: pd.DataFrame, path: StrPath, *, overwrite: bool = False) -> None:
-    """Write a table as CSV or Parquet, whole or not at all, with all its numbers' digits.
+    """Write a table as CSV or Parquet, whole or not at all.
+
+    In a CSV, text that a spreadsheet would take for a formula gets an apostrophe in front, which
+    `read_sheet` and `read_frames` take off again. Numbers keep all their digits.
 
     Parameters
     ----------
@@ -51,6 +54,15 @@ def writing_table(
 
     Every block of rows must have the same columns. The file appears when the context ends, and not
     at all after an error.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "results.parquet"
+    >>> with writing_table(path) as write:
+    ...     for level in 1, 2:
+    ...         write(pd.DataFrame({"AU12": [level]}))
+    >>> pd.read_parquet(path)["AU12"].tolist()
+    [1, 2]
     """
     suffix = Path(path).suffix.lower()
     waiting: list[pa.Table] = []  # Parquet needs many rows at once to be compact

@@ -35,13 +35,19 @@ def read_trials(
     first_frame: int | None = None,
     clock_offset: float = 0.0,
 ) -> pd.DataFrame:
-    """Read a sheet with a row for each trial.
+    r"""Read a sheet with a row for each trial.
 
     Parameters
     ----------
     path : path-like or DataFrame
-        A sheet with the columns that :doc:`/studies` lists, or a folder of sheets (such as BIDS's
-        events files) that are named after their recordings.
+        A sheet with these columns, or a folder of sheets (such as BIDS's events files) that are
+        named after their recordings:
+
+        - `onset` (or `start`), and `offset` (or `end`) or `duration`: seconds of the recording, or
+          times such as `1:05.2`. A header such as `onset_ms` or `Onset (ms)` means milliseconds.
+        - `condition` (or `trial_type`, `stimulus`), if there are conditions.
+        - `video` (or `file`), `subject`, `sequence` or `face`, unless every recording has the same
+          trials.
     sheet, columns, values, fill_down, time_unit
         As in `read_events`.
     duration : float or "next", optional
@@ -57,6 +63,14 @@ def read_trials(
     DataFrame
         With `onset` and `offset` in seconds, `condition`, `image` for the video, and the sheet's
         other columns. It is indexed by the row numbers that a spreadsheet shows.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "trials.csv"
+    >>> _ = path.write_text("Video;Event;Onset (ms);Duration (s)\nP01.mp4;heat;1500;2,5\n")
+    >>> read_trials(path)
+         image condition  onset  offset
+    2  P01.mp4      heat    1.5     4.0
     """
     options = Options(sheet, columns, values, fill_down, time_unit, frame_rate)
     table = open_trials(name_source(path), options, duration, first_frame)

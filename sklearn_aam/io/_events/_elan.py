@@ -275,11 +275,19 @@ def write_elan(
         With `au`, `onset` and `offset` in seconds, and optionally `peak`, `side` and `coder`, as
         from `facs.find_events` or `read_events`.
     path : path-like
-        An .eaf file, which ELAN opens, or a .txt or .tsv file for its import: see :doc:`/codes`.
+        An .eaf file, which ELAN opens, or a .txt or .tsv file for its import of tab-delimited text:
+        the tier, the begin time, the end time and the annotation, with no header.
     media : path-like, optional
         The video that an .eaf file links to.
     overwrite : bool, default=False
         Whether to replace an existing file.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "clip.txt"
+    >>> write_elan(pd.DataFrame([{"au": "AU12", "onset": 1.2, "offset": 2.04, "peak": 3}]), path)
+    >>> path.read_text().split()
+    ['AU12', '00:00:01.200', '00:00:02.040', 'C']
     """
     is_empty = isinstance(events, pd.DataFrame) and len(events) == 0
     rows = [] if is_empty else _list_annotations(events)

@@ -121,7 +121,7 @@ def test_turned_and_cut_faces(publish, fitters, new_people):
 def test_faceless_pictures(publish, starter):
     """Random parts of pictures that no network learnt from, at every quarter turn.
 
-    One threshold, for faces of under 14 pixels in radius, was set after seeing these.
+    Two thresholds, for tiny and for tilted faces, were set after seeing these.
     """
     names = "rocket", "horse", "logo", "microaneurysms", "shepp_logan_phantom"
     scenes = [*load_sample_images().images, skimage.data.stereo_motorcycle()[0]]
@@ -178,7 +178,7 @@ def test_eyes_and_mouth_beside_the_mesh(publish, data_dir, starter, imm):
     assert errors[0] <= 1.1 * errors[1]
 
 
-def test_hidden_regions(publish, fairface, fitters, new_people):
+def test_hidden_regions(publish, data_dir, fairface, fitters, new_people):
     """A region gives NaN if it is judged hidden, or if the fit fails."""
     codes, fitted = fairface
 
@@ -216,6 +216,10 @@ def test_hidden_regions(publish, fairface, fitters, new_people):
                 yield row(
                     f"{cover}, pasted; {name}", gives_nan(table, region), gives_nan(table, other)
                 )
+        facs = pd.read_csv(data_dir / "fairface" / "facs.csv", index_col="image")
+        coded = facs["brows_hidden"].reindex(codes["image"]).to_numpy()
+        is_nan = gives_nan(fitted, "brows")
+        yield row("FairFace, brows, by the FACS protocol", is_nan[coded == 1], is_nan[coded == 0])
 
     table = publish("single_hidden", lambda: list(measure()))
     assert table["Hidden, NaN"][:2].mean() >= 70

@@ -42,7 +42,9 @@ class FaceModel:
     levels: tuple[LucasKanade | Regression, ...] = ()  # a paper's solver, coarse to fine
     found_quality: float = 0.52  # stricter than passing, because a search tries many places
     good_quality: float = 2 / 3  # from it on, nothing better is looked for
-    tilted_quality: float = 2 / 3  # the same, for a face that leans by over 45 degrees
+    # The same two for a face that leans by over 45 degrees, as patterns more often pass for those.
+    tilted_found_quality: float = 0.0
+    tilted_quality: float = 2 / 3
     radii_in_box: tuple = (1 / 1.6, 1.5)  # the range of a face's radius, as shares of its box's
 
     @property
@@ -108,9 +110,12 @@ class FaceModel:
         return nearest if nearest.reason in (COVERED, OUT_OF_VIEW) else nothing
 
     def is_good(self, fit: Fit) -> bool:
-        """Tell whether a search may stop at a fit. Patterns pass for faces more often sideways."""
-        if not self.good_quality <= fit.quality < self.tilted_quality:
-            return fit.quality >= self.good_quality
+        """Tell whether a search may stop at a fit."""
+        return self._reaches(fit, self.good_quality, self.tilted_quality)
+
+    def _reaches(self, fit: Fit, if_upright: float, if_tilted: float) -> bool:
+        if not if_upright <= fit.quality < if_tilted:
+            return fit.quality >= if_upright
         turn = nearest_pose(fit.shape, self.base)[0]
         return turn.real > abs(turn.imag)
 
@@ -133,7 +138,8 @@ class FaceModel:
         faces: list[Fit] = []
         for fit in sorted(fits, key=lambda fit: -fit.quality):
             taken = [*known, *(face.shape for face in faces)]
-            if fit.quality >= self.found_quality and not any(_overlap(fit.shape, s) for s in taken):
+            is_found = self._reaches(fit, self.found_quality, self.tilted_found_quality)
+            if is_found and not any(_overlap(fit.shape, s) for s in taken):
                 faces.append(fit)
         faces.sort(key=lambda fit: -fit.quality * prominence(fit.shape, image.shape))
         return sorted(faces, key=lambda fit: not self.is_good(fit))
@@ -189,6 +195,7 @@ def load_starter_model() -> FaceModel:
         darkness=DarknessCheck(clear_quality=1.0),
         found_quality=0.6,
         good_quality=0.6,
+        tilted_found_quality=0.7,
         tilted_quality=0.8,
     )
 

@@ -57,7 +57,7 @@ class NetworkAligner:
     settled: float = 0.1  # in radii: a pose that has moved less needs no further iteration
     max_iter: int = 3
     most_error: float = 0.12  # expected, in radii of the face
-    hidden_probability: float = 0.08  # low, as a misread cover does more harm than a gap
+    hidden_probability: float = 0.03  # low, as a misread cover does more harm than a gap
     edge_margin: float = 0.3  # in radii: a point that is further beyond the edge is out of view
     most_out_of_view: float = 0.2  # as a share of the points
     # Clutter can pass for a face of few pixels, so a proposal that small must fit well.

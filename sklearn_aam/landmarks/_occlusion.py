@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._aam.cascade import Match
-from .._geometry.procrustes import carry
+from .._geometry.procrustes import carry, nearest_pose
 from .._geometry.sampling import Image
 from ._fit import NOTHING_HIDDEN, PARTS, beyond_edge, by_region
 from ._network_aligner import NetworkAligner, load_aligner
@@ -24,8 +24,9 @@ class OcclusionDetector:
     parts: np.ndarray  # (5, n_points): weights that average over each brow, each eye and the lips
     suspect_match: float = 0.6  # under it, the starter is asked
     clear_match: float = 0.8  # from it on, a part is in plain view
-    hidden_probability: float = 0.05  # lower than the starter's own, as the part is suspect
+    hidden_probability: float = 0.02  # lower than the starter's own, as the part is suspect
     most_error: float = 0.12  # the starter is ignored if it expects a larger error
+    least_presence: float = 0.1  # or if it sees no face, lest clutter pass for a covered one
     lost_match: float = 0.3  # under it, a part is hidden whatever the starter says
     reach: float = 0.3  # in radii: a cover spoils the match of landmarks this near to it
 
@@ -45,6 +46,9 @@ class OcclusionDetector:
         seen = self.starter.refine(image, carry(self.starter_base, self.base, match.shape))
         is_covered = seen.covered[[0, 0, 1, 1, 2]] > self.hidden_probability
         is_covered &= (seen.error < self.most_error) & (matches < self.clear_match)
+        if is_covered.any():
+            pose = nearest_pose(seen.shape, self.starter.base)
+            is_covered &= self.starter.locate(image, *pose)[1] >= self.least_presence
         is_hidden = is_covered | (matches < self.lost_match)
         beyond = beyond_edge(match.shape, image)
         is_hidden |= self.parts @ (beyond > 0) > 0.5

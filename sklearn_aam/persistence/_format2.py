@@ -98,7 +98,7 @@ UPGRADES |= {
     "NetworkAligner": lambda networks, judge, max_looks, **s: replace(
         networks, max_iter=max_looks, **judge, **s
     ),
-    "CoverJudge": OcclusionDetector,
+    "CoverJudge": lambda **s: OcclusionDetector(least_presence=0.0, **s),
     "MatchJudge": lambda **s: rename(s, covers="occlusion"),
     "CascadeAligner": lambda judge, **s: CascadeAligner(**judge, **s),
     "AUPredictor": _au_predictor,

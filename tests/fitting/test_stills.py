@@ -1,5 +1,7 @@
 """Fitting one image. Most tests run for the starter, a fitter built on it, and one without it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from scipy.stats import spearmanr
 from skimage.transform import SimilarityTransform, warp
 
 from sklearn_aam import io
+from sklearn_aam._aam.cascade import Match
 from sklearn_aam.datasets import make_faces
 from sklearn_aam.frames import (
     BOX_COLUMNS,
@@ -17,6 +20,7 @@ from sklearn_aam.frames import (
     landmark_columns,
     with_landmarks,
 )
+from sklearn_aam.landmarks._fit import Fit
 from sklearn_aam.metrics import landmark_error
 
 
@@ -118,6 +122,22 @@ def test_no_faceless_image_passes(any_fitter, stills, box):
     assert (fitted["fit_reason"] != "").all()
     assert fitted["fit_quality"].between(0, 0.5, inclusive="left").all()
     assert fitted[[*landmark_columns(68), "head_roll", "head_yaw"]].isna().all(axis=None)
+
+
+def test_a_tilted_fit_needs_more_quality_to_be_found(starter, portrait):
+    model = starter.model_
+    for turn, quality, n_found in (1, 0.65, 1), (1j, 0.65, 0), (-1, 0.65, 0), (1j, 0.75, 1):
+        fit = Fit(50 * turn * model.base + 200 + 200j, quality)
+        assert len(model._pick_faces(portrait, [fit])) == n_found
+
+
+def test_what_is_no_face_has_no_cover_to_excuse_its_poor_match(own_fitter):
+    detector = own_fitter.model_.aligner.occlusion
+    gullible = replace(detector, hidden_probability=0, most_error=np.inf)
+    matches = np.where(detector.base.imag > 0.3, 0.4, 1).astype(np.float32)
+    match, image = Match(40 * detector.base + 100 + 100j, 0.5, matches), skimage.data.brick()
+    assert gullible.review(image, match) == (0.5, (False, False, False))
+    assert replace(gullible, least_presence=0).review(image, match)[0] > 0.8
 
 
 @pytest.mark.parametrize("box", [(-900, -900, -800, -800), (0, 0, 1e-9, 1e-9), (-1e9, 0, 1e9, 1e9)])

@@ -30,7 +30,7 @@ class AUNetwork:
     rest_share: np.ndarray  # (n_aus,): how much of a person's difference from it is permanent
     rest_limits: np.ndarray  # (2, n_aus): the least and the most of that part among resting faces
     shared_error: float  # the correlation between the errors of the AUs in the pain score
-    # That part fades out as a score rises this far above the person's rest: as far as from A to D.
+    # A baseline fades out as a score rises this far above the person's rest: as far as from A to D.
     rest_reach: float = 8.0
     # If a table has other landmarks: the aligner that finds the 68, and their place on its base.
     aligner: NetworkAligner | None = None

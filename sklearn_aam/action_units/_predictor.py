@@ -20,11 +20,12 @@ from ..exceptions import InputError, TrackingWarning
 from ..facs import SIDES, Timeline, find_hidden_aus
 from ..facs._windows import check_widths
 from ..features import CanonicalGradients
-from ..features._baseline import check_baseline, iter_people, name_person, take_mean
+from ..features._baseline import check_baseline, iter_people, name_person
 from ..features._evidence import check_ridge, choose_rows
 from ..features._ridge import assign_folds
 from ..frames import check_frames, get_hidden, get_training_shapes, number_people, spread_evenly
 from ..landmarks._network_aligner import load_aligner
+from ..metrics._formulas import average_defined
 from ..predictors._ordinal.base import OrdinalPredictor
 from ..schemes import find_scheme, get_scheme
 from ..targets import LEVELS, Targets, au_name, au_number, check_targets, encode_levels
@@ -248,7 +249,7 @@ class AUPredictor(PixelReader, OrdinalPredictor):
         head = self.head_
         if self.baseline == "median":
             return head.take_resting_median(resting)
-        rest = take_mean(resting)
+        rest = average_defined(resting)
         if shown := ", ".join(compress(self.output_names_, head.find_unrest(rest[0]))):
             warnings.warn(
                 f"{whose} frames marked 'neutral' do not look at rest, as they show {shown}. Only "

@@ -19,6 +19,7 @@ from .._steps import split_model
 from ..exceptions import FileError, InputError
 from ..frames import get_flags, get_times
 from ..io import read_trials
+from ..io.files import check_suffix
 
 STARTER = "starter"  # stands for the built-in model, wherever a saved one can be named
 SHEET_OPTIONS = ("sheet", "columns", "values", "fill_down", "first_frame")
@@ -78,8 +79,7 @@ def check_neutral(model: Any, args: Namespace) -> bool:
 
 def check_output(path: Path, *suffixes: str, overwrite: bool) -> None:
     """Refuse an output that is misnamed, taken or cannot be written, before the work starts."""
-    if suffixes and path.suffix.lower() not in suffixes:
-        raise FileError(path, f"its name must end in {' or '.join(suffixes)}.")
+    check_suffix(path, suffixes)
     if path.is_dir():
         raise FileError(path, "is a folder; give the name of a file.")
     if path.exists() and not overwrite:

@@ -9,6 +9,7 @@ import pandas as pd
 from .._parameters import check_option
 from ..exceptions import InputError, TrackingWarning
 from ..frames import BOX_COLUMNS, check_frames, get_fit_ok, get_flags, number_people
+from ..metrics._formulas import average_defined
 
 BASELINES = (None, "neutral", "median")
 _MARK = "Mark frames in which the face is at rest, or choose another baseline."
@@ -40,12 +41,6 @@ def check_baseline(X: pd.DataFrame, baseline: str | None) -> None:
         )
 
 
-def take_mean(values: np.ndarray) -> np.ndarray:
-    """Return the mean over frames, which is NaN where none has a value."""
-    counts = np.sum(~np.isnan(values), axis=0)
-    return np.nansum(values, axis=0) / np.where(counts, counts, np.nan)
-
-
 def take_quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
     """Return quantiles over frames, as `np.nanquantile` does, but quickly and without warnings."""
     ordered = np.sort(values, axis=0)  # NaN comes last
@@ -74,7 +69,7 @@ def find_rest(
     """Return, in the shape of `values`, what each row's person has at rest."""
     rest = np.empty(values.shape)
     for rows, resting in iter_people(X, baseline):
-        rest[rows] = (take_mean if baseline == "neutral" else median)(values[resting])
+        rest[rows] = (average_defined if baseline == "neutral" else median)(values[resting])
     return rest
 
 

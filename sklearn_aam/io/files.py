@@ -178,14 +178,19 @@ def write_text(path: StrPath, text: str, *suffixes: str, overwrite: bool) -> Non
         scratch.write_bytes(text.encode())
 
 
+def check_suffix(path: StrPath, suffixes: tuple[str, ...]) -> None:
+    """Refuse an output whose name ends in none of `suffixes`, if there are any."""
+    if suffixes and Path(path).suffix.lower() not in suffixes:
+        raise FileError(path, f"its name must end in {' or '.join(suffixes)}.")
+
+
 @contextmanager
 def writing(path: StrPath, *suffixes: str, overwrite: bool) -> Iterator[Path]:
     """Yield a scratch path, with the same suffix, that becomes `path` once it is complete.
 
     Its name must end in one of `suffixes`, if there are any. Its folder is created if need be.
     """
-    if suffixes and Path(path).suffix.lower() not in suffixes:
-        raise FileError(path, f"its name must end in {' or '.join(suffixes)}.")
+    check_suffix(path, suffixes)
     check_vacant(path, overwrite=overwrite)
     target = Path(path)
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")

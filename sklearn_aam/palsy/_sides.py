@@ -181,12 +181,13 @@ def _match(
         rows["task"] = [(find_task(translate_tasks(t, tasks)) or [t])[0] for t in rows["task"]]
     theirs, ours = (t[list(rows)].map(split_name).apply(tuple, axis=1) for t in (rows, visits))
     meanings: dict[tuple, object] = {}
+    known, is_unlisted = set(ours), ~ours.isin(set(theirs))
     for row, meaning in cells[name].dropna().items():
         if meanings.setdefault(theirs[row], meaning) != meaning:
             advice = f"pass {advise('HEADER', 'visit')} if a column tells them apart"
             raise FileError(path, f"row {row}: {name!r} contradicts an earlier row; {advice}.")
-        if theirs[row] not in set(ours) and not set(ours) <= set(theirs):
-            own = " ".join(visits[list(rows)][~ours.isin(set(theirs))].iloc[0])
+        if theirs[row] not in known and is_unlisted.any():
+            own = " ".join(visits[list(rows)][is_unlisted].iloc[0])
             reason = f"row {row}: {' '.join(rows.loc[row])!r} fits no file, and {own!r} has no row"
             dismiss = f"pass {advise('HEADER', OTHER)} if a column is about something else"
             raise FileError(path, f"{reason}; name them alike, or {dismiss}.")

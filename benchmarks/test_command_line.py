@@ -94,6 +94,14 @@ def test_long_video(publish, write_loop, tmp_path):
     pd.testing.assert_frame_equal(pd.read_csv(alone), pd.read_csv(shared), atol=1e-6)
 
 
+def test_an_overlay_needs_no_more_memory_for_a_longer_video(publish, write_loop, tmp_path):
+    def measure():
+        options = "--overlay", "--baseline", "neutral", "--neutral-until", 2
+        return [analyze(write_loop(n), tmp_path / str(n), *options) for n in (1_000, 6_000)]
+
+    assert publish("command_line_overlay", measure)["peak MB"].diff()[1] <= 80
+
+
 def test_thousands_of_stills(publish, data_dir, tmp_path):
     files = [str(path) for path in sorted((data_dir / "fairface" / "tight").iterdir())[:2_000]]
     model, X = aam.load_starter(), pd.DataFrame({"image": files})

@@ -175,6 +175,41 @@ def test_blocks_come_before_the_video_ends_and_with_its_pictures(
     assert set(blocks[0].scales) == {0.5}
 
 
+@pytest.mark.parametrize(("most", "n_again"), [(150, 0), (4, 30)])
+def test_a_neutral_baseline_waits_only_for_its_rows(
+    video, decoded, small_blocks, monkeypatch, most, n_again
+):
+    monkeypatch.setattr(_stream, "_MAX_WAITING", most)
+    model, X = aam.load_starter("neutral", causal=True), video.assign(neutral=video["frame"] < 25)
+    blocks = list(iter_predictions(model, X, picture_height=80))
+    assert len(decoded) == len(X) + n_again
+    assert_frame_equal(join(blocks), predict_frames(model, X), atol=1e-9)
+    pictures = np.array([picture for block in blocks for picture in block.pictures])
+    assert np.flatnonzero(pictures.mean(axis=(1, 2, 3)) < 5).tolist() == [30, 31, 32, 33]
+
+
+@pytest.mark.filterwarnings("ignore:.*do not look at rest")
+@pytest.mark.parametrize("seed", range(5))
+def test_blocks_keep_each_baseline_wherever_its_rows_are(clips, small_blocks, seed):
+    rng, model = np.random.default_rng(seed), aam.load_starter("neutral")
+    X = sequence(clips.reshape(-1, *clips.shape[2:])).assign(subject=np.repeat(["a", "b"], 70))
+    X["sequence"] = np.where(X["frame"] % 35 < 6, np.nan, rng.permutation(4)[X["frame"] // 35])
+    X["neutral"] = np.isin(X["frame"], [rng.choice(35 * n + np.arange(12)) for n in range(4)])
+    blocks = list(iter_predictions(model, X))
+    assert len(blocks) > 2
+    assert_frame_equal(join(blocks).sort_index(), predict_frames(model, X), atol=1e-9)
+
+
+def test_a_face_that_comes_after_the_neutral_rows_is_named_alike_in_each_block(clips, small_blocks):
+    images = np.concatenate(clips, axis=2)
+    images[:20, :, 160:] = 0
+    X, model = sequence(images).assign(neutral=np.arange(70) < 3), aam.load_starter("neutral")
+    with pytest.warns(TrackingWarning) as caught:
+        table = join(iter_predictions(model, X, all_faces=True))
+    assert len({str(one.message) for one in caught if "no baseline" in str(one.message)}) == 1
+    assert table.groupby("face")["AU12"].count().tolist() == [70, 0]
+
+
 def test_the_decoding_thread_ends_with_a_dropped_stream_or_an_error(models, video, small_blocks):
     def count_decoders():
         return sum(thread.name.startswith("decoder") for thread in threading.enumerate())

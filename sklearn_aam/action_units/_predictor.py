@@ -226,7 +226,7 @@ class AUPredictor(PixelReader, OrdinalPredictor):
         return extractor.weigh(np.pad(coef, [(0, 0), (0, extractor.n_features - coef.shape[1])]).T)
 
     def _context(self) -> tuple[float, float]:
-        if self.baseline is not None:
+        if self.baseline == "median":
             return np.inf, np.inf
         return self.head_.temporal.reach, 0 if self.causal else self.head_.temporal.reach
 

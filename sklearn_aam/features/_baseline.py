@@ -27,18 +27,19 @@ def check_baseline(X: pd.DataFrame, baseline: str | None) -> None:
         _reject_people(X, np.bincount(people)[people] == 1, reason)
         return
     neutral, fitted = get_flags(X, "neutral", default=False), get_fit_ok(X)
-    # Someone who walks in later must not cost the others their results.
-    scenes = number_people(X.drop(columns=["face", *BOX_COLUMNS], errors="ignore"))
+    scenes = number_scenes(X)  # someone who walks in later must not cost the others their results
     _reject_people(X, ~np.isin(scenes, scenes[neutral]), f"has no row marked 'neutral'. {_MARK}")
     reason = f"has no landmarks in any row marked 'neutral'. {_MARK}"
     _reject_people(X, fitted & ~np.isin(scenes, scenes[neutral & fitted]), reason)
     if (is_late := fitted & ~np.isin(people, people[neutral & fitted])).any():
-        warnings.warn(
-            f"A face that is first seen in row {X.index[is_late.argmax()]} is in no row marked "
-            "'neutral'. It has no baseline, and so no AUs.",
-            TrackingWarning,
-            stacklevel=2,
-        )
+        whose = name_person(X, np.argmax(neutral & (scenes == scenes[is_late.argmax()])))
+        message = f"{whose}: a face is in no row marked 'neutral', so it has no baseline or AUs."
+        warnings.warn(message, TrackingWarning, stacklevel=2)
+
+
+def number_scenes(X: pd.DataFrame) -> np.ndarray:
+    """Return a number for each row's subject or else its clip, whichever face it follows."""
+    return number_people(X.drop(columns=["face", *BOX_COLUMNS], errors="ignore"))
 
 
 def take_quantiles(values: np.ndarray, shares: list[float]) -> np.ndarray:
@@ -73,7 +74,7 @@ def find_rest(
     return rest
 
 
-def name_person(X: pd.DataFrame, row: int) -> str:
+def name_person(X: pd.DataFrame, row: int | np.integer) -> str:
     """Return how a message begins that is about the person of a row."""
     if "subject" in X.columns and pd.notna(subject := X["subject"].iloc[row]):
         return f"Subject {subject}"

@@ -77,6 +77,8 @@ def writing_table(
             waiting.append(part if part.schema == schema else part.cast(schema))
             if suffix != ".parquet" or sum(map(len, waiting)) >= _ROWS_AT_ONCE:
                 flush()
+            else:  # many small parts would pin the freed memory of an overlay's pictures
+                waiting[:] = [pa.concat_tables(waiting).combine_chunks()]
 
     def flush() -> None:
         if writer is not None and waiting:

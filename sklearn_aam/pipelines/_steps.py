@@ -22,7 +22,7 @@ from ..exceptions import InputError
 from ..facs._pain import tabulate_pain
 from ..features import AUEvidence
 from ..fitting import AAMFitter
-from ..frames import check_frames, get_fit_ok, has_landmark_columns
+from ..frames import check_frames, get_fit_ok, has_landmark_columns, with_faces
 from ..metrics import get_predictions
 from ..targets import au_name, au_number
 
@@ -60,6 +60,11 @@ class Steps(NamedTuple):
         """Return what the engine is to take from each face."""
         return tuple(reader._extractor() for reader in self.readers)
 
+    @property
+    def needs_neutral_rows(self) -> bool:
+        """Whether a frame's result also depends on rows beyond its `context`, for a baseline."""
+        return any(isinstance(s, AUPredictor) and s.baseline == "neutral" for s in self.after)
+
     def prepare(self, X: pd.DataFrame) -> tuple["Steps", pd.DataFrame]:
         """Return the steps as they apply to a table, and that table as the fitter gets it."""
         X = check_frames(X)
@@ -68,6 +73,9 @@ class Steps(NamedTuple):
         if self.fitter and self.fitter.annotations == "keep" and has_landmark_columns(X.columns):
             # Keyframes move the landmarks once a whole clip has been tracked.
             return self._replace(readers=[], context=(np.inf, np.inf)), X
+        if self.needs_neutral_rows and with_faces(X) is not X:
+            # Faces that only their boxes tell apart are known by the rows in between.
+            return self._replace(context=(np.inf, np.inf)), X
         return self, X
 
     def predict(self, table: pd.DataFrame, extracted: Sequence[np.ndarray] = ()) -> pd.DataFrame:

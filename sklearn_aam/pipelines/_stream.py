@@ -1,7 +1,8 @@
 """The result table, block by block, so that a long video needs no more memory than a short one."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import compress, groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..engine._engine import Setup
 from ..engine._records import stack_features, tabulate
 from ..engine._scheduler import Scheduler
 from ..engine._tables import WrongFace, iter_records
+from ..features._baseline import number_scenes
 from ..io._pixels import iter_pictures
 from ..tracking._selection import FaceRecord
 from ._steps import Steps
@@ -19,6 +21,7 @@ from ._steps import Steps
 # The number of rows in a block, and of frames that a row waits before it is given its face.
 _SIZES, _SIZES_WITH_PICTURES = (500, 500), (32, 75)
 _MARGIN = 0.25  # seconds of context to spare
+_MAX_WAITING = 150  # pictures that wait for a baseline; with more, they are decoded again
 
 
 class Block(NamedTuple):
@@ -56,7 +59,8 @@ def iter_predictions(
 ) -> Iterator[Block]:
     """Yield the table of `predict_frames` in blocks: stills, then each recording in frame order.
 
-    A model with a baseline, with kept annotations or with a step of your own needs all rows first.
+    An `AUPredictor`'s "neutral" baseline holds a person's rows back until their last neutral one.
+    Any other baseline, kept annotations or a step of your own needs all rows first.
 
     Parameters
     ----------
@@ -91,6 +95,36 @@ def iter_predictions(
     return _stream(steps, setup, setup.ignore_choices(X), scheduler)
 
 
+class _NeutralRows:
+    """Knows whose neutral rows are still to come, and keeps the records of those that are past."""
+
+    def __init__(self, X: pd.DataFrame, *, are_needed: bool) -> None:
+        rows = np.flatnonzero(are_needed and frames.get_flags(X, "neutral", default=False))
+        self._scenes, self._rows = number_scenes(X), set(rows.tolist())
+        self._n_awaited = np.bincount(self._scenes[rows], minlength=len(X))
+        self._past: dict[int, list[FaceRecord]] = defaultdict(list)
+
+    def notice(self, records: list[FaceRecord]) -> None:
+        """Count the records of a frame as come."""
+        for row in self._rows.intersection(record.row for record in records):
+            self._n_awaited[self._scenes[row]] -= 1
+
+    def are_complete(self, records: list[FaceRecord]) -> np.ndarray:
+        """Tell for each record whether all the rows of its baseline have come."""
+        return self._n_awaited[self._scenes[[record.row for record in records]]] == 0
+
+    def keep(self, records: list[FaceRecord]) -> None:
+        """Keep the neutral ones among records that are past."""
+        for record in records:
+            if record.row in self._rows:
+                self._past[self._scenes[record.row]].append(record._replace(frame=None))
+
+    def recall(self, records: list[FaceRecord]) -> list[FaceRecord]:
+        """Return the past records that the baselines of these are taken from."""
+        scenes = np.unique(self._scenes[[record.row for record in records]])
+        return [record for scene in scenes for record in self._past.get(scene, ())]
+
+
 def _stream(
     steps: Steps, setup: Setup, X: pd.DataFrame, scheduler: Scheduler, known: dict | None = None
 ) -> Iterator[Block]:
@@ -100,7 +134,7 @@ def _stream(
     before, after = (seconds + _MARGIN for seconds in steps.context)
     recordings, numbers = _locate(X)
     times = frames.get_times(X) if any(steps.context) else np.full(len(X), np.nan)
-    held: list[FaceRecord] = []
+    neutral, held = _NeutralRows(X, are_needed=steps.needs_neutral_rows), list[FaceRecord]()
     n_done, n_due = 0, size  # the first `n_done` held records are only context for the others
 
     def count_until(record: FaceRecord, seconds: float) -> int:
@@ -109,29 +143,39 @@ def _stream(
         is_near = times[rows] >= times[record.row] - seconds
         return len(held) - np.sum(is_near & (recordings[rows] == recordings[record.row]))
 
-    def finish(n_ready: int) -> Block:
-        table = steps.predict(tabulate(setup, X, held), stack_features(setup, held))
-        table = table.iloc[n_done:n_ready]
-        if height is None:
-            return Block(table)
+    def finish(n_ready: int) -> Iterator[Block]:
+        read = [*(past := neutral.recall(held)), *compress(held, neutral.are_complete(held))]
+        table = steps.predict(tabulate(setup, X, read), stack_features(setup, read))
+        table = table.iloc[len(past) + n_done : len(past) + n_ready]
         shown: list = [record.frame for record in held[n_done:n_ready]]
-        return Block(table, [one.pixels for one in shown], [height / one.size[0] for one in shown])
+        if height is None:
+            yield Block(table)
+        elif any(one is None for one in shown):
+            yield from _split(table, height)
+        else:
+            yield Block(table, [s.pixels for s in shown], [height / s.size[0] for s in shown])
 
     records = iter_records(setup, X, scheduler, delay, known)
     try:
         for _, group in groupby(records, lambda one: (recordings[one.row], numbers[one.row])):
             new = list(group)
             if len(held) >= n_due:
-                if (n_ready := count_until(new[0], after)) > n_done:
-                    yield finish(n_ready)
+                n_known = int(np.append(neutral.are_complete(held), False).argmin())
+                if (n_ready := min(n_known, count_until(new[0], after))) > n_done:
+                    yield from finish(n_ready)
                     n_stale = min(n_ready, count_until([*held, *new][n_ready], before))
+                    neutral.keep(held[:n_stale])
                     context = [record._replace(frame=None) for record in held[n_stale:n_ready]]
                     held, n_done = context + held[n_ready:], len(context)
-                n_due = len(held) + size
+                elif height and len(held) - n_known > _MAX_WAITING:
+                    held[n_known:] = [record._replace(frame=None) for record in held[n_known:]]
+                # Each block reads the neutral rows again, so many of them make it longer.
+                n_due = len(held) + max(size, len(neutral.recall(held)) // 8)
+            neutral.notice(new)
             held += new
     except WrongFace as error:
         raise MainFaceChanged(_stream(steps, setup, X, scheduler, error.known)) from None
-    yield finish(len(held))
+    yield from finish(len(held))
 
 
 def _split(table: pd.DataFrame, picture_height: int | None) -> Iterator[Block]:

@@ -1,8 +1,20 @@
-"""An array that tells the next step of a pipeline what its columns are."""
+"""Scores that tell the next step of a pipeline which AUs they belong to.
 
+A plain array would let a calibrator take a frozen step's scores for those of other AUs, and a
+DataFrame cannot be indexed as the other feature steps' matrices are.
+"""
+
+import re
 from typing import Any, Self
 
 import numpy as np
+
+_NAME = re.compile(r"(.*?)(?:_right|_left)?((?:_over_[^_]+s)*)", re.DOTALL)
+
+
+def split_score_name(name: str) -> tuple[str, str]:
+    """Return the parts around a score's side: `AU04` and `_over_1s` of `AU04_left_over_1s`."""
+    return _NAME.fullmatch(name).groups()  # type: ignore[union-attr, return-value]
 
 
 class NamedMatrix(np.ndarray):

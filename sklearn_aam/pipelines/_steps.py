@@ -1,6 +1,5 @@
 """A fitted model's steps around its fitter, and what those after it need from the engine."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from copy import copy
@@ -14,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from .. import facs
+from .._named_matrix import split_score_name
 from .._predictions import COLUMN_KINDS, Predictions, parse_column
 from .._steps import map_steps, split_model
 from ..action_units import AUPredictor
@@ -25,8 +25,6 @@ from ..fitting import AAMFitter
 from ..frames import check_frames, get_fit_ok, has_landmark_columns, with_faces
 from ..metrics import get_predictions
 from ..targets import au_name, au_number
-
-_SIDE = re.compile(r"(_right|_left)?(?=(_over_[^_]+s)*$)")  # its place in a score's name
 
 
 class Steps(NamedTuple):
@@ -152,7 +150,7 @@ def _split_sides(step: Any, X: Any, predictor: Any) -> list:
     wide = pd.DataFrame(np.asarray(step.transform(X)), columns=step.get_feature_names_out())
     parts = [wide[names]]
     for side in facs.SIDES:
-        sided = (_SIDE.sub(f"_{side}", name, count=1) for name in names)
+        sided = (f"_{side}".join(split_score_name(name)) for name in names)
         columns = [new if new in wide else old for new, old in zip(sided, names, strict=True)]
         parts.append(wide[columns].set_axis(names, axis=1))
     return parts if hasattr(predictor, "feature_names_in_") else [p.to_numpy() for p in parts]

@@ -1,10 +1,10 @@
 """Level probabilities from scores that another model gave."""
 
-import re
 from typing import Any, Self
 
 import numpy as np
 
+from ..._named_matrix import split_score_name
 from ...exceptions import InputError
 from ...targets import au_number, standardize_au
 from .base import OrdinalPredictor
@@ -100,4 +100,4 @@ def _match_scores(names: Any, n_scores: int, outputs: list[str]) -> np.ndarray:
 
 def _get_stem(name: str) -> str:
     """Return the output that a score's name stands for: `AU04` for `union__AU4_left_over_1s`."""
-    return standardize_au(re.sub(r"^.*__|(_right|_left)?(_over_[^_]+s)*$", "", name))
+    return standardize_au(split_score_name(name.rpartition("__")[2])[0])

@@ -88,7 +88,7 @@ def test_someone_who_enters_after_the_rest_has_no_aus_and_spoils_none(run, two_p
     io.write_video([pictures[0]] * 5 + [pictures[1]] * 15, np.arange(20) / 25, video)
     options = ("--all-faces", "--baseline", "neutral", "--neutral-until", 0.1)
     status, text = run("analyze", video, "-o", tmp_path / "out", *options)
-    assert (status, "It has no baseline" in text) == (0, True)
+    assert (status, "so it has no baseline" in text) == (0, True)
     summary = pd.read_csv(tmp_path / "out" / "summary.csv")
     assert summary["share_tracked"].tolist() == [1, 1]
     assert summary.filter(regex="_mean").isna().mean(axis=1).tolist() == [0, 1]

@@ -175,11 +175,11 @@ def test_blocks_come_before_the_video_ends_and_with_its_pictures(
     assert set(blocks[0].scales) == {0.5}
 
 
-@pytest.mark.parametrize(("most", "n_again"), [(150, 0), (4, 30)])
+@pytest.mark.parametrize(("most", "n_again"), [(24, 0), (23, 70)])
 def test_a_neutral_baseline_waits_only_for_its_rows(
     video, decoded, small_blocks, monkeypatch, most, n_again
 ):
-    monkeypatch.setattr(_stream, "_MAX_WAITING", most)
+    monkeypatch.setattr(_stream, "_MAX_WAIT", most)
     model, X = aam.load_starter("neutral", causal=True), video.assign(neutral=video["frame"] < 25)
     blocks = list(iter_predictions(model, X, picture_height=80))
     assert len(decoded) == len(X) + n_again

@@ -21,7 +21,7 @@ from ._steps import Steps
 # The number of rows in a block, and of frames that a row waits before it is given its face.
 _SIZES, _SIZES_WITH_PICTURES = (500, 500), (32, 75)
 _MARGIN = 0.25  # seconds of context to spare
-_MAX_WAITING = 150  # pictures that wait for a baseline; with more, they are decoded again
+_MAX_WAIT = 150  # rows whose pictures may be held for a baseline; with more, all are decoded again
 
 
 class Block(NamedTuple):
@@ -86,7 +86,8 @@ def iter_predictions(
     if (fitter := steps.fitter) is None:
         return _split(steps.predict(X), picture_height)
     options: dict = {"extractors": steps.extractors, "all_faces": all_faces}
-    if not np.isfinite(steps.context).all():
+    waits_long = picture_height and steps.needs_neutral_rows and _measure_wait(X) > _MAX_WAIT
+    if waits_long or not np.isfinite(steps.context).all():
         return _split(steps.predict(*fitter._track(X, n_jobs, **options)), picture_height)
     setup = fitter._set_up(picture_height=picture_height, **options)
     scheduler = fitter._schedule(n_jobs)
@@ -143,17 +144,14 @@ def _stream(
         is_near = times[rows] >= times[record.row] - seconds
         return len(held) - np.sum(is_near & (recordings[rows] == recordings[record.row]))
 
-    def finish(n_ready: int) -> Iterator[Block]:
+    def finish(n_ready: int) -> Block:
         read = [*(past := neutral.recall(held)), *compress(held, neutral.are_complete(held))]
         table = steps.predict(tabulate(setup, X, read), stack_features(setup, read))
         table = table.iloc[len(past) + n_done : len(past) + n_ready]
-        shown: list = [record.frame for record in held[n_done:n_ready]]
         if height is None:
-            yield Block(table)
-        elif any(one is None for one in shown):
-            yield from _split(table, height)
-        else:
-            yield Block(table, [s.pixels for s in shown], [height / s.size[0] for s in shown])
+            return Block(table)
+        shown: list = [record.frame for record in held[n_done:n_ready]]
+        return Block(table, [one.pixels for one in shown], [height / one.size[0] for one in shown])
 
     records = iter_records(setup, X, scheduler, delay, known)
     try:
@@ -162,20 +160,18 @@ def _stream(
             if len(held) >= n_due:
                 n_known = int(np.append(neutral.are_complete(held), False).argmin())
                 if (n_ready := min(n_known, count_until(new[0], after))) > n_done:
-                    yield from finish(n_ready)
+                    yield finish(n_ready)
                     n_stale = min(n_ready, count_until([*held, *new][n_ready], before))
                     neutral.keep(held[:n_stale])
                     context = [record._replace(frame=None) for record in held[n_stale:n_ready]]
                     held, n_done = context + held[n_ready:], len(context)
-                elif height and len(held) - n_known > _MAX_WAITING:
-                    held[n_known:] = [record._replace(frame=None) for record in held[n_known:]]
                 # Each block reads the neutral rows again, so many of them make it longer.
                 n_due = len(held) + max(size, len(neutral.recall(held)) // 8)
             neutral.notice(new)
             held += new
     except WrongFace as error:
         raise MainFaceChanged(_stream(steps, setup, X, scheduler, error.known)) from None
-    yield from finish(len(held))
+    yield finish(len(held))
 
 
 def _split(table: pd.DataFrame, picture_height: int | None) -> Iterator[Block]:
@@ -194,6 +190,15 @@ def _split(table: pd.DataFrame, picture_height: int | None) -> Iterator[Block]:
             shown = (next(pictures) for _ in range(start, stop))
             colors = [(p.color(picture_height), picture_height / p.shape[0]) for p in shown]
             yield Block(table.iloc[start:stop], *map(list, zip(*colors, strict=True)))
+
+
+def _measure_wait(X: pd.DataFrame) -> float:
+    """Return the most rows of a stream from a person's first row to their last neutral one."""
+    recordings, numbers = _locate(X)
+    order = np.lexsort((numbers, recordings, np.bincount(recordings)[recordings] > 1))
+    places, scenes = pd.Series(np.argsort(order)), number_scenes(X)
+    neutral = places.where(frames.get_flags(X, "neutral", default=False))
+    return (neutral.groupby(scenes).max() - places.groupby(scenes).min()).max()
 
 
 def _locate(X: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Wide sheets, and names in several columns: what `columns` can do beyond naming."""
 
 import re
+from itertools import product
 
 import pandas as pd
 
@@ -8,8 +9,11 @@ from ..exceptions import InputError
 from . import _headers
 from ._headers import DASH, FIELD, LISTS, OTHER, ROW, SPAN, Columns, interpret, names_levels, squash
 
+_Layout = tuple[pd.DataFrame, Columns]
+_Wide = dict[str, tuple[str, dict]]  # from a header to its key, and its parts by the key's fields
 
-def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFrame, Columns]:
+
+def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> _Layout:
     """Return a sheet's text with a row for each item, and the roles of its new columns.
 
     A key with headers in its braces joins those columns. One with roles stands for all the columns
@@ -18,60 +22,94 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> tuple[pd.DataFr
     """
     twice = cells.columns.duplicated(keep=False)
     cells.columns = [f"{name} {n + 1}" if twice[n] else name for n, name in enumerate(cells)]
-    spelled = {squash(name): name for name in cells}
-    fields = {key: [n for n, _ in FIELD.findall(key)] for key in columns if key not in cells}
-    joins = [k for k in fields if columns[k] != ROW and spelled.keys() & map(squash, fields[k])]
+    keys, headers = (
+        [k for k in columns if k not in cells and _list_fields(k)],
+        set(map(squash, cells)),
+    )
+    joins = [k for k in keys if columns[k] != ROW and headers & set(map(squash, _list_fields(k)))]
+    cells, columns = _stack_wide(cells, columns, [key for key in keys if key not in joins], kind)
+    for key in joins:
+        cells, columns = _join_columns(cells, columns, key, kind)
+    for name in [name for name in cells if columns.get(name) == LISTS]:
+        cells, columns = _split_lists(cells, name), {**columns, name: "frame"}
+    for name in [name for name in cells if columns.get(name) == SPAN]:
+        cells, columns = _split_spans(cells, columns, name)
+    return cells, columns
+
+
+def _list_fields(key: str) -> list[str]:
+    return [name for name, _ in FIELD.findall(key)]
+
+
+def _stack_wide(cells: pd.DataFrame, columns: Columns, keys: list[str], kind: str) -> _Layout:
+    """Stack or turn the columns whose headers fit some keys."""
     aus = [name for name in cells if interpret(columns.get(name) or name, kind)[0] == "au"]
     label = [*aus, *cells][0] if ROW in columns.values() else ""  # it holds the new headers
-    wide = {}
-    for key in sorted((key for key in fields if fields[key] and key not in joins), key=len):
-        texts, gap = FIELD.split(key)[::3], "(.*?)" if "nth" in fields[key] else "(.+?)"
-        for name in cells.columns.difference([*columns, label], sort=False):
-            match = re.fullmatch(gap.join(map(re.escape, texts)), name, re.IGNORECASE)
-            is_free = names_levels(name) or not interpret(name, kind)[0]
-            if match and (is_free or any(map(str.isalpha, "".join(texts)))):
-                wide[name] = key, dict(zip(fields[key], match.groups(), strict=True))
-    for position, (key, own) in enumerate(wide.values(), 1):
-        if "nth" in own:  # such columns are paired by their order
-            own["nth"] = str([other for other, _ in wide.values()][:position].count(key))
-            columns = {**columns, "nth": OTHER}
-    if wide:
-        cells = cells.replace({label: {r"^(\d+)$": r"AU\1"}}, regex=True)
-        for name in cells[label] if label in aus else ():
-            if name and name not in columns and not interpret(name, kind)[0]:
-                raise InputError(f"{name!r} is no AU. {_headers.offer(name, 'AU12')[:-1]}")
-        cells = _stack(cells, wide, label)
-        stacked = [key for key, role in columns.items() if key in cells and key in fields]
-        if stacked and not any(names_levels(columns[key] or "") for key in stacked):
-            cells = cells[(cells[stacked] != "").any(axis=1)]  # a task that somebody left out
-        columns = {n: role for n, role in columns.items() if role != ROW and n != label}
-        columns |= {n: n for key, _ in wide.values() for n in fields[key] if interpret(n, kind)[0]}
-    for key in joins:
-        names = [spelled.get(squash(name), name) for name in fields[key]]
-        if absent := set(names) - set(cells):
-            raise InputError(f"it has no column {absent.pop()!r}, which {key!r} names")
-        cells[key] = [_join(key, parts) for parts in cells[names].to_numpy().tolist()]
-        used = {name: OTHER for name in names if interpret(name, kind)[0] in ("", columns[key])}
-        columns = {**used, **columns}
-    for name in [name for name in cells if columns.get(name) == LISTS]:
-        lists = cells[name].str.replace(rf"(\d{{1,6}}){DASH}(\d{{1,6}})\b", _count_up, regex=True)
-        cells = cells.assign(**{name: lists.str.findall(r"[^,;\s]+|^$")}).explode(name)
-        cells.index = cells.index.astype(str) + " (" + cells[name].to_numpy(object) + ")"
-        cells, columns = cells[~cells.index.duplicated()], {**columns, name: "frame"}
-    for name in [name for name in cells if columns.get(name) == SPAN]:
-        unit = "_frame" * ("frame" in name.lower())
-        bounds = {f"{bound} of {name}": bound + unit for bound in ("start", "end")}
-        cells[list(bounds)] = cells.pop(name).str.extract(rf"^(.+?)(?:{DASH}(.+))?$")
-        columns = {n: role for n, role in columns.items() if n != name} | bounds
-    return cells, columns
+    if not (
+        wide := _find_wide(cells.columns.difference([*columns, label], sort=False), keys, kind)
+    ):
+        return cells, columns
+    cells = cells.replace({label: {r"^(\d+)$": r"AU\1"}}, regex=True)
+    for name in cells[label] if label in aus else ():
+        if name and name not in columns and not interpret(name, kind)[0]:
+            raise InputError(f"{name!r} is no AU. {_headers.offer(name, 'AU12')[:-1]}")
+    cells = _move_to_rows(cells, wide, label)
+    stacked = [key for key in keys if key in cells]
+    if stacked and not any(names_levels(columns[key] or "") for key in stacked):
+        cells = cells[(cells[stacked] != "").any(axis=1)]  # a task that somebody left out
+    fields = [n for _, parts in wide.values() for n in parts if n == "nth" or interpret(n, kind)[0]]
+    kept = {n: role for n, role in columns.items() if role != ROW and n != label}
+    return cells, kept | {name: OTHER if name == "nth" else name for name in fields}
+
+
+def _find_wide(headers: pd.Index, keys: list[str], kind: str) -> _Wide:
+    """Give each header the longest key that it fits."""
+    wide: _Wide = {}
+    for key, name in product(sorted(keys, key=len), headers):
+        fields, texts = _list_fields(key), FIELD.split(key)[::3]
+        gap = "(.*?)" if "nth" in fields else "(.+?)"
+        match = re.fullmatch(gap.join(map(re.escape, texts)), name, re.IGNORECASE)
+        is_free = names_levels(name) or not interpret(name, kind)[0]
+        if match and (is_free or any(map(str.isalpha, "".join(texts)))):
+            wide[name] = key, dict(zip(fields, match.groups(), strict=True))
+    for position, (key, parts) in enumerate(wide.values(), 1):
+        if "nth" in parts:  # such columns are paired by their order
+            parts["nth"] = str([other for other, _ in wide.values()][:position].count(key))
+    return wide
+
+
+def _join_columns(cells: pd.DataFrame, columns: Columns, key: str, kind: str) -> _Layout:
+    """Add a column of the cells whose headers are in a key's braces."""
+    spelled = {squash(name): name for name in cells}
+    names = [spelled.get(squash(name), name) for name in _list_fields(key)]
+    if absent := set(names) - set(cells):
+        raise InputError(f"it has no column {absent.pop()!r}, which {key!r} names")
+    cells[key] = [_join(key, parts) for parts in cells[names].to_numpy().tolist()]
+    used = {name: OTHER for name in names if interpret(name, kind)[0] in ("", columns[key])}
+    return cells, {**used, **columns}
+
+
+def _split_lists(cells: pd.DataFrame, name: str) -> pd.DataFrame:
+    """Give a row to each frame in cells such as `5, 20-30`."""
+    lists = cells[name].str.replace(rf"(\d{{1,6}}){DASH}(\d{{1,6}})\b", _count_up, regex=True)
+    cells = cells.assign(**{name: lists.str.findall(r"[^,;\s]+|^$")}).explode(name)
+    cells.index = cells.index.astype(str) + " (" + cells[name].to_numpy(object) + ")"
+    return cells[~cells.index.duplicated()]
+
+
+def _split_spans(cells: pd.DataFrame, columns: Columns, name: str) -> _Layout:
+    """Put a start and an end in the place of cells such as `1.2-3.4`."""
+    unit = "_frame" * ("frame" in name.lower())
+    bounds = {f"{bound} of {name}": bound + unit for bound in ("start", "end")}
+    cells[list(bounds)] = cells.pop(name).str.extract(rf"^(.+?)(?:{DASH}(.+))?$")
+    return cells, {n: role for n, role in columns.items() if n != name} | bounds
 
 
 def _count_up(bounds: re.Match) -> str:
     return " ".join(map(str, range(int(bounds[1]), int(bounds[2]) + 1))) or bounds[0]
 
 
-def _stack(cells: pd.DataFrame, wide: dict[str, tuple[str, dict]], label: str) -> pd.DataFrame:
-    """Move the cells of the `wide` columns, each with its key and its header's parts, to rows."""
+def _move_to_rows(cells: pd.DataFrame, wide: _Wide, label: str) -> pd.DataFrame:
     rows: dict[tuple, dict] = {}
     places: dict[tuple, str] = {}
     for number, row in cells[(cells != "").any(axis=1)].to_dict("index").items():

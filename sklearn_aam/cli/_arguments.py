@@ -283,6 +283,8 @@ def _add_sheet(parser: Any) -> None:
     _add_pairs(parser, "value", "CODE=MEANING", text)
     text = "an empty or merged cell repeats the recording, subject, coder or visit above it"
     add("--fill-down", action="store_true", default=None, help=text)
+    text = "of text that is not UTF-8, UTF-16 or Windows-1252, such as cp1250, cp932 or gbk"
+    add("--encoding", metavar="NAME", help=text)
 
 
 def _add_pairs(parser: Any, name: str, metavar: str, text: str) -> None:

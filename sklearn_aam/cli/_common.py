@@ -22,7 +22,7 @@ from ..io import read_trials
 from ..io.files import check_suffix
 
 STARTER = "starter"  # stands for the built-in model, wherever a saved one can be named
-SHEET_OPTIONS = ("sheet", "columns", "values", "fill_down", "first_frame")
+SHEET_OPTIONS = ("sheet", "columns", "values", "fill_down", "encoding", "first_frame")
 
 # tqdm's own lock is a semaphore, which a worker leaks, with a warning, on Ctrl-C.
 tqdm.set_lock(RLock())

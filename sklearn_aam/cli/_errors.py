@@ -8,7 +8,8 @@ from ast import literal_eval
 from ..exceptions import InputError
 
 _OPTIONS = (
-    "aus|blanks|coder|first_frame|frame_rate|labels|pattern|sheet|subject|time_unit|unmatched"
+    "aus|blanks|coder|encoding|first_frame|frame_rate|labels|pattern|sheet|subject|time_unit"
+    "|unmatched"
 )
 _ADVICE = re.compile(rf"(?<= )({_OPTIONS})=(?=['\d]|[.,]?(?: |$))")
 _TEXT = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*{quote}" for quote in "'\"")  # as repr writes it

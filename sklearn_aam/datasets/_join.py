@@ -13,7 +13,7 @@ from ..exceptions import FileError, InputError
 from ..facs.notation import UNGRADED
 from ..frames import has_landmark_columns, is_landmark_column, is_video, with_landmarks
 from ..io._cells import MISSING, to_text
-from ..io._events._annotations import COLUMNS
+from ..io._events._annotations import COLUMNS, UNCODED
 from ..io._headers import advise, count_known, squash
 from ..io._reading import ask, tell
 from ..io._records import Records, fill_flags, get_shapes
@@ -26,6 +26,7 @@ from ._recordings import Recording, Recordings, is_clip
 _NAMING = ["image", "sequence", "subject"]  # the first that a sheet has names its recordings
 # These describe an event, and would mean something else in a frame's row.
 _OF_EVENTS = ["apex", "apex_frame", "duration", "cut", "at_edge", "frame", "timestamp", "face"]
+_OF_EVENTS += [*COLUMNS, UNCODED]
 _BLANKS = ["", *MISSING]
 _SAME_POINT = 0.06  # pixels: files round to a tenth
 Coder = str | Iterable[str] | None
@@ -163,10 +164,12 @@ class Join:
         self.labels.is_graded |= bool((events["peak"] > 0).any())
         spans = recording.locate(path, events, self.problems)
         active: dict[str, set[int]] = defaultdict(set)
-        cells = events[["au", "side", "peak"]].itertuples()
-        for (row, name, side, peak), (span, is_instant) in zip(cells, spans, strict=True):
+        cells = events.reindex(columns=["au", "side", "peak", UNCODED]).itertuples()
+        for (row, name, side, peak, uncoded), (span, is_instant) in zip(cells, spans, strict=True):
             self.labels.is_listed[rows := clip[span]] |= pd.notna(name)
-            if au := au_number(name):
+            if (au := au_number(name)) and uncoded is True:
+                self.labels.unasked[au][rows] = True
+            elif au:
                 level = UNGRADED if np.isnan(peak) else peak
                 clash = self.labels.put(au, to_text(side), rows, level)
                 self._reject(path, [row] * len(rows), rows, clash & (not is_instant), name)
@@ -193,7 +196,7 @@ class Join:
             if len(names := events[name][is_coded].dropna().unique().tolist()) > 1:
                 advice = f"export only one, or take them for coders with {advise(name, 'coder')}"
                 raise FileError(path, f"codes the {name}s {names} in {recording.path}; {advice}.")
-        for name in ["subject", *events.columns.difference([*COLUMNS, *_OF_EVENTS], sort=False)]:
+        for name in ["subject", *events.columns.difference(_OF_EVENTS, sort=False)]:
             if not (column := events[name][is_coded]).count():
                 continue
             if name == "subject" or (name != "neutral" and column.nunique(dropna=False) == 1):

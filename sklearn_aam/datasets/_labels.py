@@ -10,15 +10,14 @@ from .._au_names import BINARY_AUS
 from .._notation import Code
 from ..exceptions import FileError, InputError
 from ..facs.notation import UNGRADED, finish_labels, get_level
-from ..io._cells import advise_values, to_text
+from ..io._cells import to_text
+from ..io._doubts import WRITTEN_LEVELS, check_levels
 from ..io._events._tiers import read_codes, read_tier
 from ..io._headers import OTHER, advise, names_levels, offer
 from ..io._reading import ask
 from ..io.files import report
-from ..io.sheets import reject_cells
-from ..targets import LEVELS, au_name, au_number
+from ..targets import au_name, au_number
 
-_LEVELS = [*LEVELS, True, False, *"012345ABCDE"]  # a column with an odd word stays text
 _FEWEST_FRAMES = 3  # that are coded; fewer show no scale
 
 
@@ -99,7 +98,7 @@ def find_levels(path: str, table: pd.DataFrame, blanks: str | None) -> dict[str,
     plain = set(map(au_number, tiers))
     found, others = dict[str, Code](), {}
     for name, tier in tiers.items():
-        is_level = table[name].isna() | table[name].isin(_LEVELS)
+        is_level = table[name].isna() | table[name].isin(WRITTEN_LEVELS)
         code = tier.codes[0] if len(tier.codes) == 1 else Code(0)
         if au_number(name) is None and code.au in plain and code.prefix and not is_level.all():
             continue  # what `predict_frames` expects of each side
@@ -110,9 +109,7 @@ def find_levels(path: str, table: pd.DataFrame, blanks: str | None) -> dict[str,
             ways = f"{advise(twin, OTHER)} or {advise(name, OTHER)}"
             ask(FileError(path, f"{twin!r} and {name!r} are about one AU; pass {ways}."))
         else:
-            odd = table[name][~is_level].map(to_text).unique().tolist()
-            way = f"{advise_values(odd)}. If it lists AUs, stack it with columns="
-            reject_cells(path, table, name, ~is_level, f"a level from 0 to 5; {way}")
+            check_levels(path, table, name)
             found[name] = code
     for name, au in others.items():  # they may be the only columns of their AU
         if au and au not in {code.au for code in found.values()}:

@@ -76,6 +76,7 @@ def load_study(
     columns: Columns | None = None,
     values: Values | None = None,
     fill_down: bool = False,
+    encoding: str | None = None,
     coded: Source | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     r"""Join a folder of images or videos, landmark files and sheets of codes into `X, y`.
@@ -107,7 +108,7 @@ def load_study(
         default it is 0, and codes that have no frame 0 are an error.
     pts_origin : {1, 0}, default=1
         The number of the first pixel in .pts files.
-    time_unit, sheet, columns, values, fill_down, tiers
+    time_unit, sheet, columns, values, fill_down, encoding, tiers
         As in `io.read_events`.
     labels : {"auto", "intensity", "presence"}, default="auto"
         As in `facs.facs_to_labels`.
@@ -155,8 +156,8 @@ def load_study(
     X = read_frames(root, sequences=sequences, frame_rate=frame_rate)
     join = Join(X, root)
     files = _list_inputs(codes, _CODE_SUFFIXES)
-    is_alone = len(files) == 1 and not (landmarks or coded)
-    options = Options(sheet, columns, values, fill_down, time_unit, frame_rate, blanks, is_alone)
+    options = Options(sheet, columns, values, fill_down, encoding, time_unit, frame_rate, blanks)
+    options = options._replace(is_alone=len(files) == 1 and not (landmarks or coded))
     read = [(f, read_coded(f.path, partial(join.find, f), options, tiers)) for f in files]
     read = [(file, _unblind(file.path, records)) for file, records in read]
     if any(map(is_video, X["image"].unique())):
@@ -170,7 +171,7 @@ def load_study(
         if file.path.lower().endswith(SHAPE_SUFFIXES):
             join.add_shape(file, read_landmarks(file.path, pts_origin=pts_origin))
         else:
-            own = Options(columns=columns, is_alone=False)
+            own = Options(columns=columns, encoding=encoding, is_alone=False)
             join.add_landmarks(file, read_records(file.path, own, find=partial(join.find, file)))
     X, y = join.get_frames(), join.labels.get_table(labels, aus)
     if codes is not None and y.shape[1] == 0 and not join.problems:

@@ -7,13 +7,15 @@ import pandas as pd
 
 from ..exceptions import FileError
 from ..frames import is_video
-from ._cells import parse_clock, to_text
+from ..targets import LEVELS
+from ._cells import advise_values, parse_clock, to_text
 from ._headers import OTHER, ROW, advise, interpret
 from ._reading import ask
 from ._recordings import Finder, get_end, read_times
-from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES, report
-from .sheets import Sheet
+from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES, StrPath, report
+from .sheets import Sheet, reject_cells
 
+WRITTEN_LEVELS = [*LEVELS, True, False, *"012345ABCDE"]  # a column with an odd word stays text
 _KEYS = ["image", "sequence", "subject", "coder", "face"]
 _REMARK = re.compile(r"(?i)comment|note|remark|descri|condition|task|phase|trial|rating|emotion")
 _FACT = re.compile(
@@ -49,6 +51,14 @@ def list_suspects(sheet: Sheet, table: pd.DataFrame) -> dict[str, pd.Series]:
     return {
         n: table[n].map(to_text).astype(object) for n in table[kept].nunique().sort_values().index
     }
+
+
+def check_levels(path: StrPath, table: pd.DataFrame, name: str) -> None:
+    """Refuse a filled cell that is no level."""
+    is_odd = table[name].notna() & ~table[name].isin(WRITTEN_LEVELS)
+    way = advise_values(table[name][is_odd].map(to_text).unique().tolist())
+    expected = f"a level from 0 to 5; {way}. If it lists AUs, stack it with columns="
+    reject_cells(path, table, name, is_odd, expected)
 
 
 def check_naming(sheet: Sheet, find: Finder) -> None:

@@ -46,6 +46,7 @@ def read_frames(
     columns: Columns | None = None,
     values: Values | None = None,
     fill_down: bool = False,
+    encoding: str | None = None,
     image_size: tuple[int, int] | None = None,
     first_frame: int | None = None,
 ) -> pd.DataFrame:
@@ -71,7 +72,7 @@ def read_frames(
     video : path-like, optional
         The video, photograph or folder of frames that a file of landmarks is about, if it is not
         found by its name.
-    sheet, columns, values, fill_down
+    sheet, columns, values, fill_down, encoding
         As in `read_sheet`.
     image_size : (width, height), optional
         For TPS or MediaPipe's points, if their images are not there.
@@ -94,7 +95,7 @@ def read_frames(
     path = name_source(path)
     name = check_name(os.path.abspath(path))  # noqa: PTH100 (links keep their names)
     if not (Path(name).is_dir() or name.lower().endswith(MEDIA_SUFFIXES)):
-        options = Options(sheet, columns, values, fill_down, frame_rate=frame_rate)
+        options = Options(sheet, columns, values, fill_down, encoding, frame_rate=frame_rate)
         X = _read_table(path, video, options, image_size, first_frame)
     elif video is not None:
         raise InputError(f"video is for a file of landmarks, which {path} is not.")

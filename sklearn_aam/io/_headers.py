@@ -7,6 +7,7 @@ from functools import lru_cache
 from ..exceptions import InputError
 from ..frames import BOX_COLUMNS, HIDDEN_COLUMNS
 from ..targets import au_name, au_number
+from .files import MEDIA_SUFFIXES
 
 Columns = Mapping[str, str | None]  # from a header to its role; None leaves the column out
 OTHER = "other"  # the role of a column that is only carried along
@@ -16,11 +17,10 @@ SPAN = "span"  # the role of a column whose cells each hold an onset and an offs
 DASH = r"\s*(?:[-\N{EN DASH}\N{EM DASH}~]|to)\s*"  # between them
 FIELD = re.compile(r"\{([^{}]+?)(?::(\d))?\}")  # in a key of `columns`; a number may be padded
 FLAG_COLUMNS = ("neutral", "fit_ok", *HIDDEN_COLUMNS)
-LAYOUT = "A sheet needs one header row, and a row for each item; reshape any other with columns=."
+LAYOUT = "A sheet needs a header, and a row for each item; reshape any other with columns=."
 JOINING = (
     "Join a name that is in two columns as in columns={'{subject}_{session}': 'image'}. Give times "
-    "such as 1.2-3.4 the role 'span'. Reshape any other layout, and pass it as a DataFrame. "
-    "If letters look odd, save it as .xlsx."
+    "such as 1.2-3.4 the role 'span'. Reshape any other layout, and pass it as a DataFrame."
 )
 WIDE = {
     "codes": "Turn a column for each picture into a row with columns={'{image}': 'row'}, or for "
@@ -108,7 +108,7 @@ _BOUND = re.compile(
     r"|(?P<frames>f|frames?(?:number|no)?))?"
 )
 TIME_COLUMN = re.compile(r"(onset|offset|duration)(_s|_ms|_frame|)")
-_NUMBER = re.compile(r"\d[\d:.,]*")
+_VALUE = re.compile(rf"(?i)\d[\d:.,]*|.+({'|'.join(map(re.escape, MEDIA_SUFFIXES))})")
 _LOG_COLUMN = re.compile(r"behaviou?r|tier|.*ordinal")  # marks the header of a coders' tool
 _LANDMARK = re.compile(r"([xy])_0*(\d+)")
 _SEPARATORS = re.compile(r"[\W_]+")
@@ -127,7 +127,7 @@ def squash(cell: object) -> str:
 def count_known(cells: list[str], kind: str | None = None, columns: Columns | None = None) -> int:
     """Return how much a row is like a header: the different columns of ours that it names."""
     words = [cell for cell in cells if not cell[:1].isdigit()]
-    if any(map(_NUMBER.fullmatch, cells)):  # beside a number, `AU12` is an event's value
+    if any(map(_VALUE.fullmatch, cells)):  # beside a number or a file's name, `AU12` is a value too
         words = [cell for cell in words if au_number(cell) is None and not names_levels(cell)]
     known = {interpret(cell, kind or "codes")[0] for cell in words} - {""}
     said = [name for key in columns or () for name in [key, *dict(FIELD.findall(key))]]

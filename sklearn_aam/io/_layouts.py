@@ -1,7 +1,7 @@
 """Wide sheets, and names in several columns: what `columns` can do beyond naming."""
 
 import re
-from itertools import product
+from itertools import product, zip_longest
 
 import pandas as pd
 
@@ -13,6 +13,29 @@ _Layout = tuple[pd.DataFrame, Columns]
 _Wide = dict[str, tuple[str, dict]]  # from a header to its key, and its parts by the key's fields
 
 
+def join_headers(upper: list[str], lower: list[str], *, is_known: bool) -> list[str] | None:
+    """Return one header for two rows, if merged cells of the upper one group the lower one's.
+
+    A grouped column is named like `onset_AU4`. `is_known` says that the lower row is a header.
+    """
+    rows = pd.DataFrame(zip_longest(upper, lower, fillvalue=""), columns=["above", "below"])
+    rows = rows.assign(group=rows["above"].mask(rows["above"] == "").ffill().fillna(""))
+    named = rows[(rows["below"] != "") & (rows["group"] != "")]
+    grouped = named[named.duplicated("group", keep=False)]
+    is_repeated = named.duplicated("below", keep=False)
+    if is_known:  # so the upper row may be a title, unless it tells like columns apart
+        grouped = named[is_repeated]
+        is_header = len(grouped) > 0
+    else:  # so the lower row may be the first item
+        members = grouped.groupby("group")["below"].agg(tuple)
+        are_alike = members.duplicated().any() and grouped["below"].str.match(r"\D").all()
+        is_alone = len(grouped) == (rows["below"] != "").sum() > 0 and not lower[0]
+        is_header = (are_alike or is_alone) and not grouped.duplicated(["group", "below"]).any()
+    header = rows["below"].mask(rows["below"] == "", rows["above"])
+    header[grouped.index] = grouped["below"] + "_" + grouped["group"]
+    return header.tolist() if is_header else None
+
+
 def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> _Layout:
     """Return a sheet's text with a row for each item, and the roles of its new columns.
 
@@ -22,10 +45,8 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> _Layout:
     """
     twice = cells.columns.duplicated(keep=False)
     cells.columns = [f"{name} {n + 1}" if twice[n] else name for n, name in enumerate(cells)]
-    keys, headers = (
-        [k for k in columns if k not in cells and _list_fields(k)],
-        set(map(squash, cells)),
-    )
+    keys = [key for key in columns if key not in cells and _list_fields(key)]
+    headers = set(map(squash, cells))
     joins = [k for k in keys if columns[k] != ROW and headers & set(map(squash, _list_fields(k)))]
     cells, columns = _stack_wide(cells, columns, [key for key in keys if key not in joins], kind)
     for key in joins:
@@ -45,9 +66,8 @@ def _stack_wide(cells: pd.DataFrame, columns: Columns, keys: list[str], kind: st
     """Stack or turn the columns whose headers fit some keys."""
     aus = [name for name in cells if interpret(columns.get(name) or name, kind)[0] == "au"]
     label = [*aus, *cells][0] if ROW in columns.values() else ""  # it holds the new headers
-    if not (
-        wide := _find_wide(cells.columns.difference([*columns, label], sort=False), keys, kind)
-    ):
+    wide = _find_wide(cells.columns.difference([*columns, label], sort=False), keys, kind)
+    if not wide:
         return cells, columns
     cells = cells.replace({label: {r"^(\d+)$": r"AU\1"}}, regex=True)
     for name in cells[label] if label in aus else ():

@@ -9,7 +9,7 @@ from typing import TextIO, cast
 from ..exceptions import FileError, InputError
 
 _MOST_QUESTIONS = 8
-_inquiry: ContextVar[tuple[list[InputError], list[str]]] = ContextVar("inquiry")
+_inquiry: ContextVar[tuple[list[InputError], list[str], dict[str, str]]] = ContextVar("inquiry")
 _audience: ContextVar[tuple[TextIO, set] | None] = ContextVar("audience", default=None)
 
 
@@ -53,19 +53,21 @@ def tell(text: str, topic: Hashable = None) -> None:
 @contextmanager
 def asking_at_once() -> Iterator[None]:
     """Raise one error with all that a reader asks, and not those that its guesses then cause."""
-    questions, hints = inquiry = list[InputError](), list[str]()
+    questions, hints, assumed = inquiry = list[InputError](), list[str](), dict[str, str]()
     token = _inquiry.set(inquiry)
     try:
         yield
     except Exception as error:
-        if not questions and not (isinstance(error, InputError) and "columns=" in str(error)):
+        has_advice = isinstance(error, InputError) and (assumed or "columns=" in str(error))
+        if not (questions or has_advice):
             raise
         questions = questions or [cast(InputError, error)]
     finally:
         _inquiry.reset(token)
     if reasons := list(dict.fromkeys(getattr(one, "reason", str(one)) for one in questions)):
         text, path = " Also: ".join(reasons[:_MOST_QUESTIONS]), getattr(questions[0], "path", None)
-        text = " ".join([text, *list(dict.fromkeys(hints))[1::-1]]) if "columns=" in text else text
+        hints = list(dict.fromkeys(hints))[1::-1] if "columns=" in text else []
+        text = " ".join([text, *(f"{note}." for note in list(assumed.values())[-1:]), *hints])
         raise FileError(path, text) if path else InputError(text)
 
 
@@ -78,4 +80,15 @@ def ask(question: InputError) -> None:
 
 def hint(text: str) -> None:
     """Add to any error that advises on columns."""
-    _inquiry.get(([], []))[1].append(text)
+    _inquiry.get(([], [], {}))[1].append(text)
+
+
+def assume(path: object, guess: str) -> None:
+    """Show a guess about a file's letters, and add it to any error."""
+    _inquiry.get(([], [], {}))[2][str(path)] = f"{path} {guess}"
+    tell(f"{path} {guess}.")
+
+
+def get_assumption(path: object) -> str:
+    """Return what `assume` has said of a file, or ""."""
+    return _inquiry.get(([], [], {}))[2].get(str(path), "")

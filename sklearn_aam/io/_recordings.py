@@ -96,7 +96,7 @@ def locate(sheet: StrPath, names: list[str]) -> dict[str, str]:
             shared = [name for name, own in found.items() if len(own) > 1]
             report(f"Names in {sheet} fit several files and need their folders in front", shared)
             absent = [name for name, own in found.items() if sure and not own]
-            report(f"Names in {sheet} fit no file; if letters look odd, save it as .xlsx", absent)
+            report(f"Names in {sheet} fit no file; if letters look odd, pass encoding=", absent)
     return paths
 
 

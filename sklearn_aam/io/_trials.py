@@ -29,6 +29,7 @@ def read_trials(
     columns: Columns | None = None,
     values: Values | None = None,
     fill_down: bool = False,
+    encoding: str | None = None,
     duration: Length = None,
     time_unit: str | None = None,
     frame_rate: float | None = None,
@@ -48,7 +49,7 @@ def read_trials(
         - `condition` (or `trial_type`, `stimulus`), if there are conditions.
         - `video` (or `file`), `subject`, `sequence` or `face`, unless every recording has the same
           trials.
-    sheet, columns, values, fill_down, time_unit
+    sheet, columns, values, fill_down, encoding, time_unit
         As in `read_events`.
     duration : float or "next", optional
         The seconds that a trial lasts where the sheet gives it no length. Without any times, a
@@ -72,7 +73,7 @@ def read_trials(
          image condition  onset  offset
     2  P01.mp4      heat    1.5     4.0
     """
-    options = Options(sheet, columns, values, fill_down, time_unit, frame_rate)
+    options = Options(sheet, columns, values, fill_down, encoding, time_unit, frame_rate)
     table = open_trials(name_source(path), options, duration, first_frame)
     if clock_offset:
         tell(f"  A time of 0 in the sheet is {clock_offset:g} s in the recordings.")

@@ -16,6 +16,7 @@ from charset_normalizer import from_bytes
 
 from ..exceptions import FileError, InputError
 from ..frames import VIDEO_SUFFIXES
+from ._reading import assume
 
 StrPath = str | os.PathLike[str]
 
@@ -26,6 +27,7 @@ IMAGE_SUFFIXES = (
 MEDIA_SUFFIXES = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES)
 _UNREAD_SUFFIXES = (".asf", ".cr2", ".cr3", ".nef", ".arw", ".dng", ".raf", ".dcm", ".cine", ".seq")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # in order of preference
+_ENCODING = "pass encoding='cp1250' or the like: cp1251, cp1254, cp932, gbk, cp949, mac_roman"
 SHAPE_SUFFIXES = (".pts", ".ljson", ".asf", ".tem", ".txt")  # one face in a file
 ANNOTATION_SUFFIXES = (".tps", ".xml", ".json")
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".parquet")
@@ -64,12 +66,20 @@ def read_bytes(path: StrPath, limit: int) -> bytes:
         return file.readall()
 
 
-def read_text(path: StrPath, limit: int) -> str:
+def read_text(path: StrPath, limit: int, encoding: str | None = None) -> str:
     """Return the text of a file of at most `limit` bytes."""
-    matches = from_bytes(read_bytes(path, limit), cp_isolation=_ENCODINGS, threshold=inf)
-    if not matches:
-        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
-    return str(min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
+    content = read_bytes(path, limit)
+    if encoding:
+        return content.decode(encoding).removeprefix("\ufeff")
+    if not (matches := from_bytes(content, cp_isolation=_ENCODINGS, threshold=inf)):
+        raise InputError(f"it is not text in UTF-8, UTF-16 or Windows-1252; {_ENCODING}")
+    text = str(match := min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
+    if match.encoding == "cp1252":  # any bytes pass for it, so show a cell for each odd letter
+        cells = re.findall(r"[^,;\t\r\n]+", text)[::-1]
+        odd = {letter: repr(cell[:30]) for cell in cells for letter in cell if not letter.isascii()}
+        shown = list_some(dict.fromkeys(reversed(odd.values())), 4)
+        assume(path, f"is taken for Windows-1252, as in {shown}. If that is wrong, {_ENCODING}")
+    return text
 
 
 def digest(path: Path) -> str | None:

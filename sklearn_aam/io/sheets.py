@@ -26,8 +26,8 @@ from ..limits import MAX_ANNOTATION_BYTES
 from . import _cells, _headers
 from ._cells import DELETE, FLAGS, SKIP, Column, Values, convert_column, to_text, translate
 from ._headers import FIELD, LAYOUT, OTHER, ROW, TIME_COLUMN, Columns, advise, offer, squash
-from ._layouts import reshape
-from ._reading import ask, asking_at_once, hint, tell
+from ._layouts import join_headers, reshape
+from ._reading import ask, asking_at_once, get_assumption, hint, tell
 from .files import StrPath, check_size, count, list_some, read_text, reading, report
 
 Source: TypeAlias = StrPath | pd.DataFrame
@@ -38,6 +38,13 @@ _NOTED = re.compile(rf"(.+?)[(\[](?!{OTHER}\))")  # a header, and a note in brac
 _NAMES = ("image", "sequence", "subject", "coder", "visit", "date")  # often written only once
 _TITLE_ROWS = 50  # how far down the header is looked for
 _WORKSHEET = "worksheet"  # the column of the worksheets' names, which stacks them if it has a role
+_FOREIGN = {  # how files that hold no table begin, and what to do with them
+    rb"\*\*\* Header Start": "a raw E-Prime log; open its .edat file in E-DataAid, choose File > "
+    "Export in the format for Excel, and pass that file",
+    rb"#\d\s*\n\S+ \(": "a project that Datavyu saved as CSV; export its cells instead",
+    rb"\s*(\d\.\d{7}e\+0+[01]\s+){2}": "a label file of CK+; load the folder that holds "
+    "`cohn-kanade-images` (the pictures) and `FACS` with datasets.load_ckplus",
+}
 _Score = Callable[[list[str]], tuple[int, int]]  # how much a row is like a header
 
 
@@ -48,6 +55,7 @@ class Options(NamedTuple):
     columns: Columns | None = None
     values: Values | None = None
     fill_down: bool = False
+    encoding: str | None = None
     time_unit: str | None = None
     frame_rate: float | None = None
     blanks: str | None = None
@@ -120,6 +128,7 @@ def read_sheet(
     columns: Columns | None = None,
     values: Values | None = None,
     fill_down: bool = False,
+    encoding: str | None = None,
     blank_is_absent: bool = False,
 ) -> pd.DataFrame:
     """Read a table of frames, codes or results.
@@ -143,6 +152,8 @@ def read_sheet(
         ``{"Valid: 0": "skip"}`` leaves out the rows with that cell; a word needs no header.
     fill_down : bool, default=False
         Whether an empty or merged cell repeats the recording, subject, coder or visit above it.
+    encoding : str, optional
+        That of a text file, such as "cp1250" or "gbk", if it is not UTF-8, UTF-16 or Windows-1252.
     blank_is_absent : bool, default=False
         Whether an empty cell or a dash in a column of levels is 0, and not NaN.
 
@@ -152,7 +163,7 @@ def read_sheet(
         Indexed by the row numbers that a spreadsheet shows.
     """
     blanks = "absent" if blank_is_absent else None
-    options = Options(sheet, columns, values, fill_down, blanks=blanks)
+    options = Options(sheet, columns, values, fill_down, encoding, blanks=blanks)
     return open_sheet(name_source(path), options).table
 
 
@@ -185,6 +196,9 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
         kind = kind or _headers.find_kind(header, own)
         sheet = _name_columns(path, cells, header, kind, options._replace(columns=own))
     _check_notes(sheet)
+    if guess := get_assumption(path):  # a file's name is found or not, but any other name passes
+        names = sheet.table.filter([*_NAMES[1:], "condition"]).map(to_text).to_numpy().flat
+        report(f"{guess}. Check these names", sorted({n for n in names if not n.isascii()}))
     if sheet.unknown:
         hint(f"These columns have no role yet: {sheet.describe(sheet.unknown)}.")
     marks = [n for n in sheet.unknown if _EXCLUDING.search(n) and len(sheet.table[n].unique()) > 1]
@@ -341,25 +355,27 @@ def _split_header(
         )
     if not options.has_header:
         return [], [f"#{n + 1}" for n in range(max(map(len, rows)))], 0
-    titles = rows[: rows.index(header)]
-    # A merged cell above each group of like columns, as with a coder's name, tells them apart.
-    above = pd.Series(titles[-1] if titles else [], dtype="string").replace("", pd.NA)
-    pairs = zip(header, above.reindex(range(len(header))).ffill().fillna(""), strict=True)
-    header = [f"{n}_{group}" if n and group and header.count(n) > 1 else n for n, group in pairs]
-    return titles, header, len(titles) + 1
+    at = rows.index(header)
+    for top in [top for top in (at, at - 1) if 0 <= top < len(rows) - 1]:
+        if joined := join_headers(rows[top], rows[top + 1], is_known=top < at):
+            return rows[:top], joined, top + 2
+    return rows[:at], header, at + 1
 
 
 def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
-    content = read_text(path, MAX_ANNOTATION_BYTES).encode()
+    content = read_text(path, MAX_ANNOTATION_BYTES, options.encoding).encode()
     if is_list := set(options.columns or ()) == {"#1"}:  # of names, which may hold blanks
         content = re.sub(rb"(?m)^# .*", b"", content)
     head = b"".join(islice(io.BytesIO(content), 2 * _TITLE_ROWS)).splitlines(keepends=True)
     lines = [line.decode() for line in head[: 2 * _TITLE_ROWS]]
-    if b"*** Header Start" in content[:20]:
-        raise InputError("it is a raw E-Prime log; export its .edat file as text with E-DataAid")
+    for beginning, remedy in _FOREIGN.items():
+        if re.match(beginning, content):
+            raise InputError(f"it is {remedy}")
     marks = ",;\t|" if options.has_header or is_list else "\t;|, "
     tops = {m: [split_line(line, m) for line in lines] for m in marks if m in "".join(lines) + ","}
-    separator = max(tops, key=lambda m: max((score(r) for r in tops[m] if r[1:]), default=(0, 0)))
+    widths = {m: {len(row) for row in rows if any(row)} for m, rows in tops.items()}
+    even = [m for m in tops if len(widths[m]) == 1 < max(widths[m])] or tops
+    separator = max(even, key=lambda m: max((score(r) for r in tops[m] if r[1:]), default=(0, 0)))
     titles, header, number = _split_header(tops[separator][:_TITLE_ROWS], options, score)
     # Programs differ on a separator at the end of the header and of the rows.
     if (first := next(filter(any, tops[separator][number:]), None)) is None:
@@ -368,7 +384,7 @@ def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
         header = (header + [""] * len(first))[: len(first)]
     ragged: list[Any] = []
     names = list(map(str, range(len(header))))
-    start = sum(len(line.encode()) for line in lines[:number])
+    start = sum(map(len, head[:number]))
     table = pyarrow.csv.read_csv(
         pa.BufferReader(pa.py_buffer(content)[start:]),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**23),
@@ -384,10 +400,8 @@ def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
         _check_quotes(content[start:].decode(), separator, number + 1)
     for row in ragged:
         if row.text.strip(f' \t"{separator}'):
-            raise InputError(
-                f"row {number + row.number} has {row.actual_columns} cells, but the header has "
-                f"{len(header)}: {row.text[:60]!r}. If letters look odd, save it as .xlsx"
-            )
+            counts = f"has {row.actual_columns} cells, but the header has {len(header)}"
+            raise InputError(f"row {number + row.number} {counts}: {row.text[:60]!r}")
     rows = np.delete(np.arange(len(table) + len(ragged)), [row.number - 1 for row in ragged])
     return _Cells(titles, _gather(header, table.columns), rows + number + 1, separator)
 

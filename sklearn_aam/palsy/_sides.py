@@ -6,15 +6,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..exceptions import FileError
+from ..exceptions import FileError, InputError
 from ..io._cells import MISSING, to_text
 from ..io._doubts import is_fact
 from ..io._headers import OTHER, Columns, advise, interpret, offer, squash
 from ..io._names import split_name
 from ..io._reading import ask, tell
 from ..io._recordings import locate
-from ..io.files import SHEET_SUFFIXES, StrPath, list_files, list_some, reading, report
+from ..io.files import SHEET_SUFFIXES, StrPath, list_files, list_some, read_text, reading, report
 from ..io.sheets import Options, read_cells, reject_cells
+from ..limits import MAX_ANNOTATION_BYTES
 from ._folders import MIRRORED
 from ._tasks import find_task, translate_tasks
 
@@ -30,6 +31,10 @@ DOUBTS = {
     "mirrored": "may say whether a picture is mirrored",
     "side": "may be the side of the palsy",
 }
+_LISTING = (
+    "add a sheet with the columns patient, side and mirrored, and pass columns={'side': 'side'} "
+    "and columns={'mirrored': 'mirrored'}"
+)
 _SIDE = re.compile(r"[0-3]|[^\d\s]*")
 _SEXES = {"m", "f", "w", "male", "female"}
 _KEYS = {"subject": "patient", "visit": "visit", "task": "task", "image": "image"}
@@ -78,10 +83,12 @@ def add_sides(
         visits["side"] = visits["side"].str.lower().replace(values)
         read_words(folder, visits.set_axis("of " + visits["image"]), "side", "side")
     points = {str(Path(image).with_suffix(".txt")) for image in visits["image"]}
+    notes: list[str] = []
     unread, unmet = [], {squash(name): name for name in options.columns or ()}
     for path in [file for file in list_files(folder, SHEET_SUFFIXES) if file not in points]:
         cells = _read_text(path, options)
-        cells = _read_foreign(path, visits) if cells.empty else cells
+        notes += [path] * (cells.shape[1] < 2 or path.lower().endswith(".txt"))
+        cells = _read_foreign(path, visits, options.encoding) if cells.empty else cells
         if {"measure", "weak_side"} <= set(cells):  # the table of an earlier report
             continue
         unmet = {key: name for key, name in unmet.items() if key not in map(squash, cells)}
@@ -102,10 +109,31 @@ def add_sides(
                 visits[role] = found.combine_first(visits.get(role, found))
                 tell(f"{name!r} in {path} gives {found.count()} files their {role!r}.")
         unread += [] if is_read else [path]
-    for name in unmet.values():
-        raise FileError(folder, f"holds no sheet with a column {name!r}.")
-    report("Sheets in the folder are not read, so they give no side or mirroring", unread)
+    dismissed = {squash(Path(path).name) for path in unread} & unmet.keys()
+    for key in unmet.keys() - dismissed:
+        raise FileError(folder, f"holds no sheet with a column {unmet[key]!r}.")
+    unread = [path for path in unread if squash(Path(path).name) not in dismissed]
+    for path in [path for path in notes if path in unread] if "mirrored" not in visits else ():
+        _check_note(path, options.encoding)
+    problem = "Sheets in the folder are not read, so they give no side or mirroring"
+    report(f"{problem}; for those, {_LISTING}", unread)
     return visits
+
+
+def _check_note(path: str, encoding: str | None) -> None:
+    """Refuse a note that speaks of mirroring: free text is not read, and it swaps the sides."""
+    with suppress(InputError), reading(path, "a note"):  # else it is a workbook
+        lines = read_text(path, MAX_ANNOTATION_BYTES, encoding).splitlines()
+        for line in [line for line in lines if MIRRORED.search(line)][:1]:
+            other = f"or else pass {advise(Path(path).name, OTHER)}"
+            ask(FileError(path, f"says {line[:100]!r}. If any are mirrored, {_LISTING}; {other}."))
+
+
+def report_remarks(path: StrPath, cells: pd.Series) -> None:
+    """Warn of a column of free text that names sides, in a sheet that has none."""
+    advice = f"pass {advise(str(cells.name), 'side')}, or add a column 'side'"
+    remarks = cells[cells.map(to_text).str.contains(r"(?i)\b(?:left|right)\b")].unique()
+    report(f"Remarks in {path} are not read; if they give the palsy's side, {advice}", remarks)
 
 
 def report_worksheets(path: StrPath, sheet: str, visits: pd.DataFrame) -> None:
@@ -135,9 +163,9 @@ def _read_text(path: str, options: Options) -> pd.DataFrame:
     return pd.DataFrame()
 
 
-def _read_foreign(path: str, visits: pd.DataFrame) -> pd.DataFrame:
+def _read_foreign(path: str, visits: pd.DataFrame, encoding: str | None) -> pd.DataFrame:
     """Return a sheet that has no header of ours, if it names one of the patients."""
-    cells = _read_text(path, Options(columns={"#1": OTHER}))
+    cells = _read_text(path, Options(columns={"#1": OTHER}, encoding=encoding))
     if set(map(split_name, visits["patient"])).isdisjoint(map(split_name, cells.to_numpy().flat)):
         return pd.DataFrame()
     top = int((cells != "").sum(axis=1).argmax())

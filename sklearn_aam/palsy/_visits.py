@@ -36,6 +36,7 @@ from ._sides import (
     may_be_flags,
     may_be_sides,
     read_words,
+    report_remarks,
     report_worksheets,
 )
 from ._tasks import REST, TASK_ADVICE, TASKS, find_task, translate_tasks
@@ -55,6 +56,7 @@ def read_visits(
     columns: Columns | None = None,
     values: Values | None = None,
     fill_down: bool = False,
+    encoding: str | None = None,
     pattern: str | None = None,
     tasks: Columns | None = None,
     first_frame: int | None = None,
@@ -72,7 +74,7 @@ def read_visits(
         `mirrored`, `eye_distance_mm`, `age`, a video's `start` and `end` in seconds, a file of
         `landmarks`, the known `side`, and `house_brackmann`, `sunnybrook` or `eface`. Its paths
         count from its own folder.
-    sheet, columns, values, fill_down
+    sheet, columns, values, fill_down, encoding
         As in `io.read_sheet`. For a folder, they are about a sheet within it that gives patients,
         visits or files a `side` or `mirrored`, as in ``columns={"Selfie": "mirrored"}``.
     pattern : str, optional
@@ -108,7 +110,7 @@ def read_visits(
     is_folder, words = Path(path).is_dir(), tasks or {}
     if pattern and not is_folder:
         raise FileError(path, "only a folder takes a pattern.")
-    options = Options(sheet, columns, values, fill_down)
+    options = Options(sheet, columns, values, fill_down, encoding)
     if is_folder:
         table = add_sides(path, read_folder(path, pattern, words), options, words)
     else:
@@ -303,3 +305,5 @@ def _check_unknown(sheet: Sheet, table: pd.DataFrame, *, is_foreign: bool) -> No
             sheet.doubt(name, DOUBTS["side"], "side")
         elif is_foreign and "mirrored" not in table and may_be_flags(name, texts):
             sheet.doubt(name, DOUBTS["mirrored"], "mirrored")
+        elif "side" not in table:
+            report_remarks(sheet.path, table[name])

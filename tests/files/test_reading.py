@@ -1445,3 +1445,104 @@ def test_a_repeated_header_is_not_filled_down(trials):
     header = "subject,onset,offset"
     table = trials(f"{header}\nA,0.5,1\n{header}\n,2,3", fill_down=True)
     assert table["subject"].tolist() == ["A", "A"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        ("cp1250", "ból"),
+        ("cp1251", "боль"),
+        ("cp1254", "soğuk"),
+        ("cp932", "痛み"),
+        ("gbk", "疼痛"),
+    ],
+)
+def test_any_encoding_can_be_named(tmp_path, encoding, name):
+    (path := tmp_path / "t.csv").write_text(f"condition,onset,duration\n{name},1,2", encoding)
+    assert io.read_trials(path, encoding=encoding)["condition"].item() == name
+
+
+def test_an_assumed_encoding_is_shown_with_its_cells_and_its_option(tmp_path, write):
+    (path := tmp_path / "t.csv").write_text("condition,onset,duration\nsoğuk,1,2", "cp1254")
+    with io.show_reading(shown := StringIO()), pytest.warns(UserWarning, match="encoding=.*soðuk"):
+        io.read_trials(path)
+    assert re.search("Windows-1252, as in 'soðuk'.*encoding=", shown.getvalue())
+    assert "--encoding='cp1250'" in describe_warning(shown.getvalue())
+    for encoding, text in ("cp1251", "video,facs\na,нет"), ("cp932", "video,facs\n。,0"):
+        path.write_text(text, encoding)
+        with pytest.raises(InputError, match="encoding="):
+            load_study(write(tmp_path / "a.png").parent, path)
+    with pytest.raises(FileError, match="unknown encoding"):
+        io.read_trials(path, encoding="japanese")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "video,AU4,,AU12,\n,onset,offset,onset,offset",
+        ",AU4,,AU12,\nvideo,onset,offset,onset,offset",
+        "Study 1\nvideo,AU4,AU4,AU12,AU12\n,onset,offset,onset,offset",
+    ],
+)
+def test_two_header_rows_are_joined(load, header):
+    columns = {"onset_{au}": "onset", "offset_{au}": "offset"}
+    y = load(f"{header}\na,0.4,0.8,1.0,2.0", columns=columns)[1]
+    assert (active(y, "AU04"), active(y)) == ([10, 19], [25, 49])
+
+
+@pytest.mark.parametrize(
+    "header", ["frame,AU4,,AU6,,AU12,\n,L,R,L,R,L,R", ",AU4,,AU6,,AU12,\nframe" + ",left,right" * 3]
+)
+def test_sides_below_their_aus_need_no_option(load, header):
+    X, y = load(f"{header}\n0,0,0,2,2,0,3")
+    assert (y.iloc[0].tolist(), X["AU12_side"][0]) == ([0, 2, 3], "right")
+
+
+def test_a_first_row_is_not_taken_for_a_second_header(tmp_path, write):
+    for first in "a.png,A,A,dark", "a.png,,A,dark":
+        text = f"image,AU4,AU6,\n{first}\nb.png,0,B,"
+        assert len(io.read_sheet(write(tmp_path / "a.csv", text))) == 2
+
+
+def test_a_span_may_leave_one_au_uncoded(load):
+    text = "start,end,AU04,AU12\n0,1.0,-99,3\n1.0,2.0,2,0\n2.0,2.5,0,-99"
+    with pytest.raises(FileError, match=r"values=\{'-99': None\}"):
+        load(text)
+    with pytest.raises(FileError, match="blanks='uncoded'"):
+        load(text, values={"-99": None})
+    for labels, levels in ("auto", [-1, 3, 2, 0, 0, -1]), ("presence", [-1, 1, 1, 0, 0, -1]):
+        X, y = load(text, values={"-99": None}, blanks="uncoded", labels=labels)
+        assert y.fillna(-1).loc[[0, 25, 50]].to_numpy().ravel().tolist() == levels
+        assert list(X) == ["image", "frame", "timestamp"]
+
+
+def test_a_label_file_of_ckplus_is_named(load):
+    with pytest.raises(FileError, match="load_ckplus"):
+        load("   9.0000000e+00   4.0000000e+00\n   1.7000000e+01   2.0000000e+00\n")
+
+
+def test_a_note_that_speaks_of_mirroring_must_be_listed_or_dismissed(tmp_path, write):
+    for name in "P1/rest.jpg", "P1/smile.jpg":
+        (tmp_path / "P1").mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    write(tmp_path / "P1/notes.txt", "Right palsy. She sends selfies.")
+    with pytest.raises(FileError, match=r"sends selfies.*columns=\{'notes.txt': 'other'\}"):
+        palsy.read_visits(tmp_path)
+    assert "mirrored" not in palsy.read_visits(tmp_path, columns={"notes.txt": "other"})
+    write(tmp_path / "sides.csv", "patient,side,mirrored\nP1,right,yes")
+    with pytest.warns(UserWarning, match="notes.txt"):
+        visits = palsy.read_visits(tmp_path, columns={"side": "side", "mirrored": "mirrored"})
+    assert visits[["side", "mirrored"]].to_numpy().tolist() == [["right", 1]] * 2
+
+
+def test_a_side_in_a_remark_is_not_lost_in_silence():
+    sheet = pd.DataFrame({"patient": "P1", "task": ["rest"], "file": "a.jpg", "Notes": "Left VII"})
+    with pytest.warns(UserWarning, match="'Notes': 'side'.*Left VII"):
+        palsy.read_visits(sheet)
+    visits = palsy.read_visits(sheet, columns={"Notes": "side"}, values={"Left VII": "left"})
+    assert visits["side"].item() == "left"
+
+
+def test_commas_within_cells_do_not_part_a_sheet_of_semicolons(load):
+    with pytest.raises(FileError, match="its widest has Datei, Codes"):
+        load("Datei;Codes\na.mp4;AU4, AU5, AU7\nb.mp4;AU12")

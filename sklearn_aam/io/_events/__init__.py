@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from ...exceptions import FileError, InputError
-from ...targets import LEVELS, au_name
+from ...targets import au_name
 from .._cells import DELETE, FLAGS, Values, to_text
-from .._doubts import check_naming, check_splits, check_whole_videos, list_suspects
+from .._doubts import check_levels, check_naming, check_splits, check_whole_videos, list_suspects
 from .._headers import OTHER, TIME_COLUMN, Columns, advise, names_levels, offer
 from .._reading import ask, asking_at_once, tell
 from .._recordings import Finder, find_beside
@@ -18,7 +18,7 @@ from .._records import Records, to_records
 from .._spans import read_spans
 from ..files import IMAGE_SUFFIXES, StrPath, count, list_some, reading
 from ..sheets import Options, Sheet, Source, check_names, name_source, open_sheet, reject_cells
-from ._annotations import COLUMNS, Annotation, Tiers, make_events
+from ._annotations import COLUMNS, UNCODED, Annotation, Tiers, make_events
 from ._datavyu import find_columns, read_datavyu
 from ._elan import is_elan_text, read_eaf, read_elan_text
 from ._logs import read_log
@@ -36,6 +36,7 @@ def read_events(
     columns: Columns | None = None,
     values: Values | None = None,
     fill_down: bool = False,
+    encoding: str | None = None,
     time_unit: str | None = None,
     frame_rate: float | None = None,
     tiers: Tiers | None = None,
@@ -46,7 +47,7 @@ def read_events(
     ----------
     path : path-like or DataFrame
         An ELAN .eaf file, or any of these tools' exports as text, CSV or Excel.
-    sheet, columns, values, fill_down
+    sheet, columns, values, fill_down, encoding
         As in `read_sheet`.
     time_unit : {"seconds", "milliseconds", "frames"}, optional
         The unit of times, where the file does not give it.
@@ -76,7 +77,7 @@ def read_events(
       coder    au  side  peak  onset  offset
     1  anna  AU12  left  3.0   1.04     2.0
     """
-    options = Options(sheet, columns, values, fill_down, time_unit, frame_rate)
+    options = Options(sheet, columns, values, fill_down, encoding, time_unit, frame_rate)
     found = read_coded(path := name_source(path), partial(find_beside, path), options, tiers)
     if not found.are_events:
         raise FileError(path, f"has no events; pass {advise('HEADER', 'au')}, 'onset' or 'offset'.")
@@ -130,7 +131,7 @@ def read_coded(path: StrPath, find: Finder, options: Options, tiers: Tiers | Non
                 _check_frame_columns(sheet)
                 return to_records(path, sheet.table, find)
             is_log = sheet.kind == "log"
-            annotations = read_log(sheet, find) if is_log else _read_event_sheet(sheet)
+            annotations = read_log(sheet, find) if is_log else _read_event_sheet(sheet, options)
         events = make_events(path, annotations, tiers)
     if sheet is not None:
         _check_event_columns(sheet, events)
@@ -153,7 +154,7 @@ def _are_stills(sheet: Sheet) -> bool:
     return images is not None and images.str.lower().str.endswith(IMAGE_SUFFIXES).all()
 
 
-def _read_event_sheet(sheet: Sheet) -> Iterator[Annotation]:
+def _read_event_sheet(sheet: Sheet, options: Options) -> Iterator[Annotation]:
     """Yield an annotation for each row's `au` or `facs`, or else for each of its levels."""
     path, spans = sheet.path, read_spans(sheet)
     times = list(filter(TIME_COLUMN.fullmatch, sheet.headers))
@@ -161,7 +162,7 @@ def _read_event_sheet(sheet: Sheet) -> Iterator[Annotation]:
         raise sheet.lacks("offset")
     table = sheet.table.drop(columns=times).join(spans)
     if "au" not in table and "facs" not in table:
-        table = _stack_levels(path, table)
+        table = _stack_levels(path, table, options.blanks)
     column = "facs" if "facs" in table else "au"
     is_timed = table[list(spans)].notna().any(axis=1)
     reject_cells(path, table, column, is_timed & table[column].isna(), f"the event's AU, {DELETE}")
@@ -175,8 +176,8 @@ def _read_event_sheet(sheet: Sheet) -> Iterator[Annotation]:
         )
 
 
-def _stack_levels(path: StrPath, table: pd.DataFrame) -> pd.DataFrame:
-    """Return a row with an `au` and an `intensity` for each level above 0.
+def _stack_levels(path: StrPath, table: pd.DataFrame, blanks: str | None) -> pd.DataFrame:
+    """Return a row with an `au` and an `intensity` for each level that is above 0 or not coded.
 
     A 0 says no more than the time between events does, and must not contradict a row that overlaps
     its own. So it is kept only for an AU or a row that would otherwise count as not coded.
@@ -186,14 +187,16 @@ def _stack_levels(path: StrPath, table: pd.DataFrame) -> pd.DataFrame:
         if (tier := read_tier(name)).codes and not tier.is_score:  # such as `AU4 count`
             advice = offer(name, au_name(tier.codes[0].au))
             ask(FileError(path, f"the column {name!r} may hold levels. {advice}"))
-        expected = "a level from 0 to 5: pass blanks='absent' if empty is 0, or list frames instead"
-        reject_cells(path, table, name, ~table[name].isin(LEVELS), expected)
+        expected = "a level from 0 to 5; pass blanks='absent' if empty is 0, or blanks='uncoded'"
+        reject_cells(path, table, name, table[name].isna() & (blanks != "uncoded"), expected)
+        check_levels(path, table, name)
     levels, rest = table[names], table.drop(columns=names)
-    is_shown = levels > 0
+    is_shown = levels.isna() | ~levels.isin([0, "0"])
     parts = [rest.assign(au="0", intensity=None)[~is_shown.any(axis=1)]]
-    for name in names:
-        is_kept = is_shown[name] | ~is_shown[name].any()
-        parts.append(rest.assign(au=name, intensity=levels[name].astype(object))[is_kept])
+    for name, own in levels.astype(object).items():
+        said = {"au": name, "intensity": own.where(own.notna(), 0)}
+        said |= {UNCODED: own.isna()} if own.hasnans else {}
+        parts.append(rest.assign(**said)[is_shown[name] | ~is_shown[name].any()])
     return pd.concat(parts).sort_index(kind="stable")
 
 

@@ -20,6 +20,7 @@ from . import _tiers
 Tiers = Mapping[str, int | str | None]
 NUMBERS = ["peak", "onset", "offset", "onset_frame", "offset_frame"]
 COLUMNS = ["au", "side", *NUMBERS, "coder", "image", "sequence", "subject", "tier", "annotation"]
+UNCODED = "_uncoded"  # marks a span in which an AU was not coded
 _UNNAMED = "unnamed"
 _SIGNATURES = ["participant", "observation", "_author", "_label"]  # the last two from tiers' names
 _SCORE_WORDS = {"facs", "au", "aus", "action", "actionunit", "actionunits"}

@@ -100,9 +100,7 @@ def is_elan_text(path: StrPath, options: Options) -> bool:
     is_sheet = not options.has_header or any(map(FIELD.search, options.columns or ()))
     if is_sheet or Path(path).suffix.lower() not in (".txt", ".tsv", ".csv", ".tab"):
         return False
-    head = read_text(path, MAX_ANNOTATION_BYTES)[:_HEAD_LENGTH]
-    if re.match(r"#\d\s*\n\S+ \(", head):
-        raise InputError("it is a project that Datavyu saved as CSV; export its cells instead")
+    head = read_text(path, MAX_ANNOTATION_BYTES, options.encoding)[:_HEAD_LENGTH]
     is_timed = False
     for cells in _split_lines(head.splitlines()[:_HEAD_LINES]):
         if _is_header(cells):
@@ -122,7 +120,7 @@ def read_elan_text(path: StrPath, find: Finder, options: Options) -> Iterator[An
     lines: list[tuple[int, list[str], str | None, float]] = []  # with their video and its offset
     header, videos = None, dict[str | None, Any]()
     video: Any = None, 0
-    text = read_text(path, MAX_ANNOTATION_BYTES)
+    text = read_text(path, MAX_ANNOTATION_BYTES, options.encoding)
     for number, cells in enumerate(_split_lines(text.splitlines()), 1):
         filled = [cell for cell in cells if cell]
         files = [cell[:-4] for cell in cells if _is_eaf(cell)]

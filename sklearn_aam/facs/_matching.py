@@ -66,7 +66,8 @@ def match_trials(
         files = list(dict.fromkeys(_describe(rows[number]) for number in numbers))
         if len(files) > 1 and keys != ["face"]:
             _check_unused(trials, index)
-            raise InputError(f"{trial} fits {files[0]} and {files[1]}; name its video in full.")
+            advice = f"name its video in full, as with {advise('P{subject}_heat', 'image')}"
+            raise InputError(f"{trial} fits {files[0]} and {files[1]}; {advice}.")
         if not numbers:
             spare.append(f"{trial} ({' '.join(map(str, trials[keys].iloc[positions[0]]))})")
         for number in numbers:

@@ -64,7 +64,8 @@ def _list_fields(key: str) -> list[str]:
 
 def _stack_wide(cells: pd.DataFrame, columns: Columns, keys: list[str], kind: str) -> _Layout:
     """Stack or turn the columns whose headers fit some keys."""
-    aus = [name for name in cells if interpret(columns.get(name) or name, kind)[0] == "au"]
+    roles = {name: interpret(columns.get(name) or name, kind)[0] for name in cells}
+    aus = [name for name in cells if roles[name] == "au"]
     label = [*aus, *cells][0] if ROW in columns.values() else ""  # it holds the new headers
     wide = _find_wide(cells.columns.difference([*columns, label], sort=False), keys, kind)
     if not wide:
@@ -76,7 +77,11 @@ def _stack_wide(cells: pd.DataFrame, columns: Columns, keys: list[str], kind: st
     cells = _move_to_rows(cells, wide, label)
     stacked = [key for key in keys if key in cells]
     if stacked and not any(names_levels(columns[key] or "") for key in stacked):
-        cells = cells[(cells[stacked] != "").any(axis=1)]  # a task that somebody left out
+        is_item = (cells[stacked] != "").any(axis=1)  # else it is a task that somebody left out
+        facts = cells.columns[(cells[is_item] == "").all()]  # in a row of their own, as in REDCap
+        for name in [name for name in cells if roles.get(name) == "subject"]:
+            cells[facts] = cells.groupby(name)[facts].transform("max")
+        cells = cells[is_item]
     fields = [n for _, parts in wide.values() for n in parts if n == "nth" or interpret(n, kind)[0]]
     kept = {n: role for n, role in columns.items() if role != ROW and n != label}
     return cells, kept | {name: OTHER if name == "nth" else name for name in fields}

@@ -6,6 +6,7 @@ import os
 import re
 import uuid
 import warnings
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -71,6 +72,8 @@ def read_text(path: StrPath, limit: int, encoding: str | None = None) -> str:
     content = read_bytes(path, limit)
     if encoding:
         return content.decode(encoding).removeprefix("\ufeff")
+    if b"\0" in content and not content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise InputError("it is not text; in the program that made it, save it as .xlsx or .csv")
     if not (matches := from_bytes(content, cp_isolation=_ENCODINGS, threshold=inf)):
         raise InputError(f"it is not text in UTF-8, UTF-16 or Windows-1252; {_ENCODING}")
     text = str(match := min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))

@@ -332,9 +332,7 @@ def read_cells(path: StrPath, options: Options, kind: str | None) -> _Cells:
 
     if isinstance(path, _Unsaved):
         return _from_frame(path.table)
-    if (suffix := Path(path).suffix.lower()) in (".xls", ".ods", ".numbers"):
-        raise FileError(path, "is in a format that is not read; save it as .xlsx or .csv.")
-    if suffix == ".parquet":
+    if (suffix := Path(path).suffix.lower()) == ".parquet":
         cells = _read_parquet(path)
         is_plain = not (options.values or options.fill_down or options.blanks == "absent")
         return cells if is_plain else _from_frame(cells.table.to_pandas())

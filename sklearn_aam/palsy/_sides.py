@@ -13,7 +13,16 @@ from ..io._headers import OTHER, Columns, advise, interpret, offer, squash
 from ..io._names import split_name
 from ..io._reading import ask, tell
 from ..io._recordings import locate
-from ..io.files import SHEET_SUFFIXES, StrPath, list_files, list_some, read_text, reading, report
+from ..io.files import (
+    MEDIA_SUFFIXES,
+    SHEET_SUFFIXES,
+    StrPath,
+    list_files,
+    list_some,
+    read_text,
+    reading,
+    report,
+)
 from ..io.sheets import Options, read_cells, reject_cells
 from ..limits import MAX_ANNOTATION_BYTES
 from ._folders import MIRRORED
@@ -77,10 +86,8 @@ def add_sides(
 
     Such a sheet may be about something else, so the user must name or dismiss those columns.
     """
-    said = {squash(name): role for name, role in (options.columns or {}).items()}
-    values = {to_text(word).lower(): to_text(new) for word, new in (options.values or {}).items()}
     if "side" in visits:
-        visits["side"] = visits["side"].str.lower().replace(values)
+        visits["side"] = _translate(visits["side"], options)
         read_words(folder, visits.set_axis("of " + visits["image"]), "side", "side")
     points = {str(Path(image).with_suffix(".txt")) for image in visits["image"]}
     notes: list[str] = []
@@ -88,27 +95,16 @@ def add_sides(
     for path in [file for file in list_files(folder, SHEET_SUFFIXES) if file not in points]:
         cells = _read_text(path, options)
         notes += [path] * (cells.shape[1] < 2 or path.lower().endswith(".txt"))
-        cells = _read_foreign(path, visits, options.encoding) if cells.empty else cells
+        cells = _read_foreign(path, visits, options) if cells.empty else cells
         if {"measure", "weak_side"} <= set(cells):  # the table of an earlier report
             continue
         unmet = {key: name for key, name in unmet.items() if key not in map(squash, cells)}
-        roles = {n: interpret(said.get(squash(n), n) or OTHER, "visits")[0] for n in cells}
-        ranked = sorted(cells, key=lambda n: (squash(n) not in said, interpret(n, "visits")[1]))
-        keys = {_KEYS[roles[name]]: name for name in ranked[::-1] if roles[name] in _KEYS}
-        is_read = not said.keys().isdisjoint(map(squash, cells))
-        for name, role in sorted(roles.items(), key=lambda pair: squash(pair[0]) not in said):
-            if squash(name) not in said:
-                is_read |= _ask_about(path, cells[name], role, visits, is_list="image" in keys)
-            elif role in DOUBTS:
-                texts = cells[name].str.lower().replace(values)
-                cells[name] = read_words(path, cells.assign(**{name: texts}), name, role)
-                # A side holds for all of a patient's visits, but mirroring only for its date's.
-                dates = [n for n in roles if roles[n] == "date" and role == "mirrored"]
-                own = {"visit": dates[0]} | keys if dates else keys
-                found = _match(path, cells, own, name, visits, tasks)
-                visits[role] = found.combine_first(visits.get(role, found))
-                tell(f"{name!r} in {path} gives {found.count()} files their {role!r}.")
-        unread += [] if is_read else [path]
+        doubts = _add_columns(path, cells, visits, options, tasks)
+        other = " Or give this sheet in the place of its folder." * _lists_files(cells, options)
+        for name, role in doubts.items():
+            doubt = f"the column {name!r} ({list_some(cells[name][cells[name] != ''].unique())})"
+            ask(FileError(path, f"{doubt} {DOUBTS[role]}. {offer(name, role)}{other}"))
+        unread += [] if doubts or _find_said(cells, options) else [path]
     dismissed = {squash(Path(path).name) for path in unread} & unmet.keys()
     for key in unmet.keys() - dismissed:
         raise FileError(folder, f"holds no sheet with a column {unmet[key]!r}.")
@@ -136,16 +132,78 @@ def report_remarks(path: StrPath, cells: pd.Series) -> None:
     report(f"Remarks in {path} are not read; if they give the palsy's side, {advice}", remarks)
 
 
-def report_worksheets(path: StrPath, sheet: str, visits: pd.DataFrame) -> None:
-    """Warn of sides or mirroring that a workbook gives only outside its worksheet of visits."""
+def read_worksheets(path: StrPath, options: Options) -> dict[str, pd.DataFrame]:
+    """Return a workbook's worksheets, but for those that list files; any may give sides."""
+    if not str(path).lower().endswith((".xlsx", ".xlsm")):
+        return {}
+    with reading(path, "a table"), pd.ExcelFile(path, engine="openpyxl") as book:
+        names = [str(name) for name in book.sheet_names if name != options.sheet]
+    pages = {name: _read_text(str(path), options._replace(sheet=name)) for name in names}
+    return {name: cells for name, cells in pages.items() if not _lists_files(cells, options)}
+
+
+def add_worksheets(
+    path: StrPath,
+    pages: dict[str, pd.DataFrame],
+    visits: pd.DataFrame,
+    options: Options,
+    tasks: Columns,
+) -> None:
+    """Give visits the `side` and `mirrored` that the user names in other worksheets, or warn."""
     found = []
-    with pd.ExcelFile(path, engine="openpyxl") as book:
-        others = [str(name) for name in book.sheet_names if name != sheet]
-    for other in others:
-        for name, cells in _read_text(str(path), Options(other)).items():
-            role = interpret(name, "visits")[0] or guess_role(name, cells.str.lower())
-            found += [f"{name!r} in {other!r}"] * (role in DOUBTS and role not in visits)
-    report(f"Columns of {path} may give sides or mirroring; copy them to {sheet!r}", found)
+    for page, cells in pages.items():
+        if cells.empty:
+            cells = _read_foreign(str(path), visits, options._replace(sheet=page))
+        for name, role in _add_columns(str(path), cells, visits, options, tasks).items():
+            found += [f"{advise(name, role)} for {name!r} in {page!r}"] * (role not in visits)
+    report(f"Other worksheets of {path} may give sides or mirroring; if so, pass", found)
+
+
+def _find_said(cells: pd.DataFrame, options: Options) -> dict[str, str | None]:
+    """Return the roles that the user gives a sheet's columns."""
+    said = {squash(name): role for name, role in (options.columns or {}).items()}
+    return {name: said[squash(name)] for name in cells if squash(name) in said}
+
+
+def _find_roles(cells: pd.DataFrame, options: Options) -> dict[str, str]:
+    said = _find_said(cells, options)
+    return {name: interpret(said.get(name, name) or OTHER, "visits")[0] for name in cells}
+
+
+def _lists_files(cells: pd.DataFrame, options: Options) -> bool:
+    are_media = cells.map(lambda cell: cell.lower().endswith(MEDIA_SUFFIXES)).any(axis=None)
+    return bool(are_media) or "image" in _find_roles(cells, options).values()
+
+
+def _translate(cells: pd.Series, options: Options) -> pd.Series:
+    values = {to_text(word).lower(): to_text(new) for word, new in (options.values or {}).items()}
+    return cells.str.lower().replace(values)
+
+
+def _add_columns(
+    path: str, cells: pd.DataFrame, visits: pd.DataFrame, options: Options, tasks: Columns
+) -> dict[str, str]:
+    """Give visits the `side` and `mirrored` that the user names; return others that may be so."""
+    said, roles = _find_said(cells, options), _find_roles(cells, options)
+    ranked = sorted(cells, key=lambda name: (name not in said, interpret(name, "visits")[1]))
+    keys = {_KEYS[roles[name]]: name for name in ranked[::-1] if roles[name] in _KEYS}
+    for name, role in [(name, roles[name]) for name in said if roles[name] in DOUBTS]:
+        words = cells.assign(**{name: _translate(cells[name], options)})
+        words[name] = read_words(path, words, name, role)
+        # A side holds for all of a patient's visits, but mirroring only for its date's.
+        dates = [n for n in roles if roles[n] == "date" and role == "mirrored"]
+        own = {"visit": dates[0]} | keys if dates else keys
+        found = _match(path, words, own, name, visits, tasks)
+        visits[role] = found.combine_first(visits.get(role, found))
+        tell(f"{name!r} in {path} gives {found.count()} files their {role!r}.")
+    doubts = {}
+    for name in cells.columns.difference(list(said), sort=False):
+        texts = cells[name].str.lower()
+        role = roles[name] or guess_role(name, texts) or "side" * may_be_sides(name, texts)
+        is_idle = all(text in ("", *MISSING) or _FLAGS.get(text) == 0 for text in texts)
+        if role in DOUBTS and not is_idle and not (role == "side" and "side" in visits):
+            doubts[name] = role
+    return doubts
 
 
 def _read_text(path: str, options: Options) -> pd.DataFrame:
@@ -163,28 +221,14 @@ def _read_text(path: str, options: Options) -> pd.DataFrame:
     return pd.DataFrame()
 
 
-def _read_foreign(path: str, visits: pd.DataFrame, encoding: str | None) -> pd.DataFrame:
+def _read_foreign(path: str, visits: pd.DataFrame, options: Options) -> pd.DataFrame:
     """Return a sheet that has no header of ours, if it names one of the patients."""
-    cells = _read_text(path, Options(columns={"#1": OTHER}, encoding=encoding))
+    cells = _read_text(path, options._replace(columns={"#1": OTHER}))
     if set(map(split_name, visits["patient"])).isdisjoint(map(split_name, cells.to_numpy().flat)):
         return pd.DataFrame()
     top = int((cells != "").sum(axis=1).argmax())
     cells = cells.set_axis(cells.iloc[top].tolist(), axis=1).iloc[top + 1 :]
     return cells.loc[:, ~cells.columns.duplicated()]
-
-
-def _ask_about(
-    path: str, cells: pd.Series, role: str, visits: pd.DataFrame, *, is_list: bool
-) -> bool:
-    """Refuse a column that may mirror a picture, or give sides that names lack; tell if it may."""
-    name, texts = str(cells.name), cells.str.lower()
-    role = role or guess_role(name, texts) or "side" * may_be_sides(name, texts)
-    is_idle = all(text in ("", *MISSING) or _FLAGS.get(text) == 0 for text in texts)
-    if matters := role in DOUBTS and not is_idle and not (role == "side" and "side" in visits):
-        doubt = f"the column {name!r} ({list_some(cells[cells != ''].unique())}) {DOUBTS[role]}"
-        other = " Or give this sheet in the place of its folder." * is_list
-        ask(FileError(path, f"{doubt}. {offer(name, role)}{other}"))
-    return matters
 
 
 def _match(

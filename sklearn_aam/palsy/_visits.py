@@ -32,12 +32,13 @@ from ._folders import read_folder
 from ._sides import (
     DOUBTS,
     add_sides,
+    add_worksheets,
     guess_role,
     may_be_flags,
     may_be_sides,
     read_words,
+    read_worksheets,
     report_remarks,
-    report_worksheets,
 )
 from ._tasks import REST, TASK_ADVICE, TASKS, find_task, translate_tasks
 
@@ -194,11 +195,15 @@ def _sort(table: pd.DataFrame, is_folder: bool) -> pd.DataFrame:
 
 
 def _read_sheet(path: StrPath, options: Options, words: Columns, first: int | None) -> pd.DataFrame:
-    sheet = open_sheet(path, options, "visits")
+    pages = read_worksheets(path, options)
+    elsewhere = {name for cells in pages.values() for name in cells}
+    is_alone = elsewhere.isdisjoint(options.columns or ())
+    sheet = open_sheet(path, options._replace(is_alone=is_alone), "visits")
     for role in ("patient", "task", "image"):
         if role.replace("patient", "subject") not in sheet.headers:
             raise sheet.lacks(role)
     table = sheet.table.rename(columns={"patient": "patient (other)", "subject": "patient"})
+    table = _spread_facts(table)
     if "date" in table:
         table["date"] = _drop_times(path, table)
     if "visit" not in table:
@@ -223,11 +228,20 @@ def _read_sheet(path: StrPath, options: Options, words: Columns, first: int | No
         task=tasks, image=table["image"].map(locate(path, table["image"].tolist()))
     )
     _check_unknown(sheet, table, is_foreign=bool(words))
-    if options.sheet and str(path).lower().endswith((".xlsx", ".xlsm")):
-        report_worksheets(path, options.sheet, table)
+    add_worksheets(path, pages, table, options, words)
     table = _frames_to_times(path, table, first)
     _check_spans(path, table)
     return table[list(dict.fromkeys(["patient", "visit", "task", "image", *table]))]
+
+
+def _spread_facts(table: pd.DataFrame) -> pd.DataFrame:
+    """Move what a row without a file says of its patient, as in REDCap, to the patient's others."""
+    is_bare = table[["task", "image"]].isna().all(axis=1) & table["patient"].notna()
+    names = table.columns.intersection(["side", "age", "eye_distance_mm", "eye_distance_cm"])
+    if not (facts := [name for name in names if table[name][~is_bare].isna().all()]):
+        return table
+    is_kept = ~(is_bare & table[facts].notna().any(axis=1))
+    return table.fillna(table.groupby("patient")[facts].transform("first"))[is_kept].copy()
 
 
 def _drop_times(path: StrPath, table: pd.DataFrame) -> pd.Series:

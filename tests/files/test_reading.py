@@ -1546,3 +1546,40 @@ def test_a_side_in_a_remark_is_not_lost_in_silence():
 def test_commas_within_cells_do_not_part_a_sheet_of_semicolons(load):
     with pytest.raises(FileError, match="its widest has Datei, Codes"):
         load("Datei;Codes\na.mp4;AU4, AU5, AU7\nb.mp4;AU12")
+
+
+def test_a_binary_file_is_not_taken_for_text(tmp_path):
+    (path := tmp_path / "codes.sav").write_bytes(b"$FL2@(#) SPSS DATA FILE\0\0AU4\n\0")
+    with pytest.raises(FileError, match=r"not text.*save it as \.xlsx"):
+        io.read_sheet(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("id,side,photo_rest\n1,left,\n1,,a.jpg\n2,right,\n2,,b.jpg", {"photo_{task}": "image"}),
+        ("id,side,task,file\n1,left,,\n1,,rest,a.jpg\n2,right,,\n2,,rest,b.jpg", None),
+    ],
+)
+def test_a_patients_own_row_gives_the_side(tmp_path, write, text, columns):
+    visits = palsy.read_visits(write(tmp_path / "v.csv", text), columns=columns)
+    assert visits[["patient", "side"]].to_numpy().tolist() == [["1", "left"], ["2", "right"]]
+
+
+def test_sides_on_another_worksheet_can_be_named_in_any_language(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "v.xlsx") as book:
+        people = pd.DataFrame({"Codice": ["P1", "P2"]})
+        people.assign(Lato=["dx", "sx"]).to_excel(book, sheet_name="Pazienti", index=False)
+        photos = people.assign(task="rest", file=["a.jpg", "b.jpg"])
+        photos.to_excel(book, sheet_name="Foto", index=False)
+    read = partial(palsy.read_visits, path, sheet="Foto", values={"dx": "right", "sx": "left"})
+    with pytest.warns(UserWarning, match="'Lato': 'side'"):
+        read(columns={"Codice": "patient"})
+    assert read(columns={"Codice": "patient", "Lato": "side"})["side"].tolist() == ["right", "left"]
+
+
+def test_a_subject_that_fits_two_videos_can_be_spelt_out(trials):
+    videos = pd.DataFrame({"image": ["/exp1/P1_heat.mp4", "/exp1/P2_heat.mp4"]})
+    text = "subject,onset,duration\n1,0.5,1\n2,1.5,1"
+    table = trials(text, columns=paste(facs.match_trials, trials(text), videos))
+    assert [own.tolist() for own in facs.match_trials(table, videos)] == [[0], [1]]

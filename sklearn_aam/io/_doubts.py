@@ -109,13 +109,13 @@ def _is_within(video: str | None, text: str) -> bool:
     return True
 
 
-def check_trial_columns(sheet: Sheet, trials: pd.DataFrame) -> None:
+def check_trial_columns(sheet: Sheet, trials: pd.DataFrame, *, is_alone: bool) -> None:
     """Refuse an unknown column that may hold the trials' people, conditions or zero of time."""
     check_splits(sheet, trials, "image" if "subject" in trials else "subject")
     recordings = trials.reindex(columns=_KEYS).groupby(_KEYS, dropna=False).ngroup()
     said = trials.reindex(columns=["condition"])["condition"].map(to_text).astype(str).str.lower()
     are_files = said.str.endswith(MEDIA_SUFFIXES).any()
-    is_lacking = "condition" not in trials and not trials.filter(_KEYS).empty
+    is_lacking = "condition" not in trials and not (is_alone and trials.filter(_KEYS).empty)
     for name, cells in sheet.table[sheet.unknown].ffill().loc[trials.index].dropna(axis=1).items():
         n_values = cells.groupby(recordings).nunique().max()
         clocks = cells.map(lambda cell: parse_clock(to_text(cell))).astype(float)

@@ -1,6 +1,7 @@
 """Wide sheets, and names in several columns: what `columns` can do beyond naming."""
 
 import re
+from collections.abc import Iterable
 from itertools import product, zip_longest
 
 import pandas as pd
@@ -34,6 +35,26 @@ def join_headers(upper: list[str], lower: list[str], *, is_known: bool) -> list[
     header = rows["below"].mask(rows["below"] == "", rows["above"])
     header[grouped.index] = grouped["below"] + "_" + grouped["group"]
     return header.tolist() if is_header else None
+
+
+def find_labels(titles: list[list[str]], table: pd.DataFrame) -> pd.DataFrame:
+    """Return what cells such as `Patient: P01`, above a header or its repeats, say of each row.
+
+    The rows that hold those cells are left out.
+    """
+    is_repeat = pd.Series((table.to_numpy() == table.columns.to_numpy()).sum(axis=1) > 1)
+    blocks, is_kept = [{k: v for row in titles for k, v in _pair_up(row).items()}], ~is_repeat
+    for row in table.index[is_repeat]:
+        blocks.append({})
+        while row and (own := _pair_up(table.loc[row := row - 1])).keys() <= blocks[0].keys():
+            blocks[-1], is_kept[row] = blocks[-1] | own, False
+    return pd.DataFrame(blocks).loc[is_repeat.cumsum()].set_axis(table.index)[is_kept]
+
+
+def _pair_up(row: Iterable[str]) -> dict[str, str]:
+    parts = [part for cell in row for part in re.split(r"\s*:(?:\s+|$)", cell, maxsplit=1) if part]
+    parts = ["title", *parts] if len(parts) == 1 else parts
+    return dict(zip(parts[::2], parts[1::2], strict=False))
 
 
 def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> _Layout:

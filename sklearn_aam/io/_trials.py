@@ -107,7 +107,7 @@ def open_trials(
         elif "image" not in table and (people.hasnans or names.groupby(people).nunique().max() > 1):
             table["image"] = stems if stems.nunique() == len(parts) else names
     else:
-        raise FileError(path, "holds no sheets.")
+        raise FileError(path, f"holds no {', '.join(SHEET_SUFFIXES)}; pass any other file alone.")
     for name in table.columns.intersection([*_KEYS, "condition"]):
         values = table[name].dropna().unique()
         tell(f"  {count(len(values), name)}: {list_some(values, 6)}")
@@ -173,5 +173,5 @@ def _read_file(
             expected = f"one spelling for each condition, as with values={ {name: name} }"
             reject_cells(path, table, "condition", text != usual, expected)
     if not is_bids:
-        check_trial_columns(found, table)
+        check_trial_columns(found, table, is_alone=options.is_alone)
     return table

@@ -26,7 +26,7 @@ from ..limits import MAX_ANNOTATION_BYTES
 from . import _cells, _headers
 from ._cells import DELETE, FLAGS, SKIP, Column, Values, convert_column, to_text, translate
 from ._headers import FIELD, LAYOUT, OTHER, ROW, TIME_COLUMN, Columns, advise, offer, squash
-from ._layouts import join_headers, reshape
+from ._layouts import find_labels, join_headers, reshape
 from ._reading import ask, asking_at_once, get_assumption, hint, tell
 from .files import StrPath, check_size, count, list_some, read_text, reading, report
 
@@ -36,11 +36,14 @@ _UNIT = r"(?i)(?<![a-z/])(?<!\d )(?:(?P<_s>s|secs?)|(?P<_ms>ms|msec)|(?P<_frame>
 _EXCLUDING = re.compile(r"(?i)exclu|includ|discard|reject|ignore|usable")
 _NOTED = re.compile(rf"(.+?)[(\[](?!{OTHER}\))")  # a header, and a note in brackets
 _NAMES = ("image", "sequence", "subject", "coder", "visit", "date")  # often written only once
+_LABELS = ("image", "subject", "coder", "side", "mirrored")  # that may stand above a table
 _TITLE_ROWS = 50  # how far down the header is looked for
 _WORKSHEET = "worksheet"  # the column of the worksheets' names, which stacks them if it has a role
 _FOREIGN = {  # how files that hold no table begin, and what to do with them
     rb"\*\*\* Header Start": "a raw E-Prime log; open its .edat file in E-DataAid, choose File > "
     "Export in the format for Excel, and pass that file",
+    rb"Scenario -": "a log of Presentation; list its trials with `condition`, `onset` and "
+    "`duration` in seconds (its times over 10,000), and the video's start as `origin`",
     rb"#\d\s*\n\S+ \(": "a project that Datavyu saved as CSV; export its cells instead",
     rb"\s*(\d\.\d{7}e\+0+[01]\s+){2}": "a label file of CK+; load the folder that holds "
     "`cohn-kanade-images` (the pictures) and `FACS` with datasets.load_ckplus",
@@ -336,7 +339,26 @@ def read_cells(path: StrPath, options: Options, kind: str | None) -> _Cells:
         cells = _read_parquet(path)
         is_plain = not (options.values or options.fill_down or options.blanks == "absent")
         return cells if is_plain else _from_frame(cells.table.to_pandas())
-    return (_read_excel if suffix in (".xlsx", ".xlsm") else _read_csv)(path, options, score)
+    if suffix in (".xlsx", ".xlsm"):
+        return _read_excel(path, options, kind, score)
+    return _add_labels(_read_csv(path, options, score), options, kind)
+
+
+def _add_labels(cells: _Cells, options: Options, kind: str | None) -> _Cells:
+    """Make columns of the labels above a table, if they name people, files or sides, or vary."""
+    if not (any(map(any, cells.titles)) and len(cells.rows)):
+        return cells
+    table, said = cells.table, options.columns or {}
+    labels = find_labels(cells.titles, table.to_pandas().astype(object).fillna(""))
+    table, rows = table.take(labels.index.to_numpy()), pd.Index(cells.rows)[labels.index]
+    names = [*table.column_names, *labels]
+    roles = {n: _headers.interpret(said.get(n) or n, kind or "codes")[0] for n in names}
+    for name in labels.columns.difference(table.column_names, sort=False):
+        is_new = roles[name] not in map(roles.get, cells.table.column_names)
+        may_vary = labels[name].nunique() > 1 or (_WORKSHEET in said and name != "title")
+        if name in said or (roles[name] in _LABELS and is_new if roles[name] else may_vary):
+            table = table.append_column(name, pa.array(labels[name], pa.string()))
+    return cells._replace(table=table, rows=rows)
 
 
 def _split_header(
@@ -419,7 +441,7 @@ def split_line(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _read_excel(path: StrPath, options: Options, score: _Score) -> _Cells:
+def _read_excel(path: StrPath, options: Options, kind: str | None, score: _Score) -> _Cells:
     import openpyxl
 
     with Path(path).open("rb") as file:
@@ -447,10 +469,11 @@ def _read_excel(path: StrPath, options: Options, score: _Score) -> _Cells:
     for name in names:
         titles, header, start = _split_header(pages[name][:_TITLE_ROWS], options, score)
         rows = {number: row for number, row in enumerate(pages[name][start:], start + 1) if row}
-        table = _to_table(header, rows.values())
-        own = pa.array([name] * len(rows), pa.string())
-        tables.append(table.append_column(_WORKSHEET, own) if is_stacked else table)
-        labels += [f"{number} of {name!r}" if is_stacked else number for number in rows]
+        cells = _Cells(titles, _to_table(header, rows.values()), list(rows))
+        cells = _add_labels(cells, options, kind)
+        own = pa.array([name] * len(cells.rows), pa.string())
+        tables.append(cells.table.append_column(_WORKSHEET, own) if is_stacked else cells.table)
+        labels += [f"{number} of {name!r}" if is_stacked else number for number in cells.rows]
     table = pa.concat_tables(tables, promote_options="default") if is_stacked else tables[0]
     return _Cells(titles, table, labels)
 

@@ -201,7 +201,7 @@ def _read_sheet(path: StrPath, options: Options, words: Columns, first: int | No
     sheet = open_sheet(path, options._replace(is_alone=is_alone), "visits")
     for role in ("patient", "task", "image"):
         if role.replace("patient", "subject") not in sheet.headers:
-            raise sheet.lacks(role)
+            raise sheet.lacks(role, " or, if the paths say it, give the sheet's folder instead")
     table = sheet.table.rename(columns={"patient": "patient (other)", "subject": "patient"})
     table = _spread_facts(table)
     if "date" in table:

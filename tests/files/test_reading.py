@@ -1583,3 +1583,49 @@ def test_a_subject_that_fits_two_videos_can_be_spelt_out(trials):
     text = "subject,onset,duration\n1,0.5,1\n2,1.5,1"
     table = trials(text, columns=paste(facs.match_trials, trials(text), videos))
     assert [own.tolist() for own in facs.match_trials(table, videos)] == [[0], [1]]
+
+
+@pytest.mark.parametrize("label", ["Participant :,{}", "Participant: {},", "Proband,{}", "{},"])
+def test_blocks_of_trials_belong_to_the_person_above_them(trials, label):
+    blocks = [f"{label.format(f'P0{n}')}\nonset,duration\n{n}.5,1\n,\n" for n in (1, 2)]
+    text, columns = "".join(blocks), None
+    if "Participant" not in label:
+        columns = paste(lambda: facs.match_trials(trials(text), VIDEOS))
+    table = trials(text, columns=columns)
+    assert [table["onset"].iloc[own].item() for own in facs.match_trials(table, VIDEOS)] == [
+        1.5,
+        2.5,
+    ]
+    assert table.index.tolist() == [3, 7]
+
+
+def test_a_side_above_each_worksheets_table_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    for name, side in ("P1", "Right"), ("P2", "Left"):
+        page = book.create_sheet(name)
+        for row in (
+            ["Affected side", side],
+            ["Date", "2026-01-01"],
+            ["task", "file"],
+            ["rest", "a.jpg"],
+        ):
+            page.append(row)
+    book.save(path := tmp_path / "v.xlsx")
+    visits = palsy.read_visits(path, columns={"worksheet": "patient"})
+    assert visits[["visit", "side"]].to_numpy().tolist() == [["1", "right"], ["1", "left"]]
+
+
+def test_a_folder_of_trials_is_asked_for_its_conditions(tmp_path, write):
+    for name in "ab":
+        write(tmp_path / f"{name}.csv", "Marker,onset,duration\nplay,0.5,1\nstill,2.5,1")
+    assert paste(io.read_trials, tmp_path) == {"Marker": "condition"}
+
+
+def test_a_log_of_presentation_is_not_read_in_milliseconds(trials):
+    with pytest.raises(FileError, match=r"Presentation.*10,000"):
+        trials("Scenario - a\n\nSubject\tTime\tDuration\n1\t5000\t100", columns={"Time": "onset"})
+
+
+def test_a_block_does_not_inherit_the_side_of_the_one_above(tmp_path, write):
+    text = "Patient,P1\nSide,left\ntask,file\nrest,a.jpg\nPatient,P2\ntask,file\nrest,b.jpg"
+    assert palsy.read_visits(write(tmp_path / "v.csv", text))["side"].isna().tolist() == [0, 1]

@@ -8,7 +8,7 @@ import pandas as pd
 from ..exceptions import FileError
 from ..frames import is_video
 from ..targets import LEVELS
-from ._cells import advise_values, parse_clock, to_text
+from ._cells import SKIP, advise_values, parse_clock, to_text
 from ._headers import OTHER, ROW, advise, interpret
 from ._reading import ask
 from ._recordings import Finder, get_end, read_times
@@ -22,6 +22,7 @@ _FACT = re.compile(
     r"(?i)(?<![a-z])(pain|score|scale|age|sex|gender|group|block|session|diagnos[ie]s|a?etiology"
     r"|treatment)s?(?![a-z])"
 )
+_EXCLUDING = re.compile(r"(?i)exclu|includ|discard|reject|ignore|usable")
 _START = re.compile(r"(?i)start|onset(?!.?delay)|begin|cam|trigger|sync")
 _DECISIVE = re.compile(r"(?i)frame|start|onset|begin|apex|time|side|[\W_](m?s|sec\w*)\W*$")
 _AMOUNT = re.compile(
@@ -51,6 +52,18 @@ def list_suspects(sheet: Sheet, table: pd.DataFrame) -> dict[str, pd.Series]:
     return {
         n: table[n].map(to_text).astype(object) for n in table[kept].nunique().sort_values().index
     }
+
+
+def check_marks(sheet: Sheet) -> None:
+    """Warn of a column that seems to mark a few rows to leave out, with a short word or by name."""
+    marks = []
+    for name in sheet.unknown if "fit_ok" not in sheet.headers else ():
+        counts = sheet.table[name].map(to_text).value_counts()
+        are_flags = len(counts) == 2 and counts.index.str.fullmatch(r"[^\W\d]{1,5}").all()
+        is_rare = are_flags and 3 * counts.min() <= counts.max() and not is_fact(name)
+        marks += [name] if is_rare or (_EXCLUDING.search(name) and len(counts) > 1) else []
+    way = "unless you pass values={'HEADER: CELL': 'skip'}, all rows are read"
+    report(f"Columns of {sheet.path} seem to mark rows to leave out; {way}", marks)
 
 
 def check_levels(path: StrPath, table: pd.DataFrame, name: str) -> None:
@@ -137,7 +150,9 @@ def check_markers(sheet: Sheet) -> None:
         if all(texts.str.contains(marker).any() for marker in _MARKERS):
             if name == "condition":
                 return report(f"Marks of ends in {sheet.path} begin trials too", texts.unique())
-            advice = f"Give each trial one row, or pass {advise(name, OTHER)} if each row is one"
+            advice = f"If each row is a trial, pass {advise(name, OTHER)}"
+            ends = {f"{name}: {texts[texts.str.contains(_MARKERS[1])].iloc[0]}": SKIP}
+            advice += f"; or else pass duration='next' and values={ends}"
             ask(FileError(sheet.path, f"the column {name!r} marks starts and ends. {advice}."))
 
 

@@ -20,7 +20,8 @@ FLAG_COLUMNS = ("neutral", "fit_ok", *HIDDEN_COLUMNS)
 LAYOUT = "A sheet needs a header, and a row for each item; reshape any other with columns=."
 JOINING = (
     "Join a name that is in two columns as in columns={'{subject}_{session}': 'image'}. Give times "
-    "such as 1.2-3.4 the role 'span'. Reshape any other layout, and pass it as a DataFrame."
+    "such as 1.2-3.4 the role 'span', and runs as in columns={'{first}-{last}': 'frames'}. Reshape "
+    "or merge any other tables, and pass them as one DataFrame."
 )
 WIDE = {
     "codes": "Turn a column for each picture into a row with columns={'{image}': 'row'}, or for "

@@ -9,6 +9,7 @@ from .files import MEDIA_SUFFIXES
 
 Name = tuple[str, ...]
 _ABSOLUTE = re.compile(r"(?:[A-Za-z]:)?[/\\].")
+_CAMERAS = re.compile(r"^(?:img|dsc[fn]?|mvi|mov)_?(\d{4,})$")
 _WHOLE_NUMBER = re.compile(r"^0*(\d+)(\.0$|(?=\.[a-z]|$))")
 
 
@@ -17,7 +18,7 @@ class Names:
 
     A name may leave out leading folders or the suffix, and differ in letter case, leading zeros,
     and underscores for blanks. An absolute one may be where the file was on another computer.
-    One of BIDS may leave out its last parts.
+    One of BIDS may leave out its last parts, and a camera's all but its number.
     """
 
     def __init__(self, paths: Iterable[str]) -> None:
@@ -26,6 +27,8 @@ class Names:
             for parts in dict.fromkeys([split_name(path), split_name(path, suffix=False)]):
                 for start in range(len(parts)):
                     self._by_ending[parts[start:]].append(path)
+            for number in _CAMERAS.findall(parts[-1] if parts else ""):
+                self._by_ending[split_name(number)].append(path)
             for end in re.finditer("_", parts[-1]) if parts[-1:] and "sub-" in parts[-1] else ():
                 self._by_ending[parts[-1][: end.start()],].append(path)
 

@@ -13,7 +13,7 @@ from ..exceptions import FileError, InputError
 from ..frames import BOX_COLUMNS, get_numbers, is_landmark_column, is_video, landmark_columns
 from ..targets import LEVELS, au_number
 from ._annotations import is_annotations, read_annotations
-from ._doubts import check_whole_videos
+from ._doubts import check_marks, check_whole_videos
 from ._headers import FLAG_COLUMNS
 from ._recordings import Finder, find_all, find_beside, read_size
 from ._shapes import check_count
@@ -49,6 +49,7 @@ def read_records(
     if is_annotations(path):
         return Records(read_annotations(path, find, image_size), counts_frames=True)
     check_whole_videos(sheet := open_sheet(path, options), find)
+    check_marks(sheet)
     is_note = sheet.table[list(sheet.headers)].isna().all(axis=1) & ("image" in sheet.headers)
     report(f"Rows of {path} name no file, so they are left out", sheet.table.index[is_note])
     return to_records(path, sheet.table.drop(sheet.table.index[is_note]), find, image_size)

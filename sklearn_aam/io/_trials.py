@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..exceptions import FileError
 from ._cells import DELETE, SKIP, Values, to_text
-from ._doubts import check_markers, check_trial_columns, check_whole_videos
+from ._doubts import check_markers, check_marks, check_trial_columns, check_whole_videos
 from ._headers import TIME_COLUMN, Columns, advise
 from ._reading import ask, asking_at_once, tell
 from ._spans import choose_first_frame, read_spans
@@ -121,7 +121,10 @@ def _read_file(
 ) -> pd.DataFrame:
     if is_bids := Path(path).name.endswith(_BIDS):  # of one recording, and in seconds
         options = options._replace(time_unit=options.time_unit or "seconds")
-    found = open_sheet(path, options, "trials")
+    found = kept = open_sheet(path, options, "trials")
+    if duration == "next":  # a skipped row still ends the trial before it
+        values = {cell: own for cell, own in (options.values or {}).items() if own != SKIP}
+        found = open_sheet(path, options._replace(values=values), "trials")
     cells = found.table
     keys = [own.map(to_text) for _, own in cells.reindex(columns=_KEYS).items()]
     if "origin" in cells:  # it may be written once for each recording
@@ -148,14 +151,12 @@ def _read_file(
     reject_cells(path, table, "onset", ~np.isfinite(table["onset"]), f"a time, {DELETE}")
     has_no_end = table["offset"].isna() | (table["offset"] == table["onset"])
     if has_no_end.all() and not is_bids:
-        check_markers(found)
+        check_markers(kept)
     if duration == "next":
-        if SKIP in (options.values or {}).values():
-            raise FileError(path, "a skipped row would lengthen a trial; drop trials afterwards.")
         ends = table["onset"].groupby([key[table.index] for key in keys]).shift(-1)
-        is_last = has_no_end & ends.isna()
+        is_last = has_no_end & ends.isna() & (is_kept := table.index.isin(kept.table.index))
         report(f"Rows of {path} only end the trial before them", table.index[is_last])
-        table = table.assign(offset=table["offset"].mask(has_no_end, ends))[~is_last]
+        table = table.assign(offset=table["offset"].mask(has_no_end, ends))[is_kept & ~is_last]
     elif duration:
         table["offset"] = table["offset"].mask(has_no_end, table["onset"] + duration)
     elif has_no_end.any():
@@ -174,4 +175,5 @@ def _read_file(
             reject_cells(path, table, "condition", text != usual, expected)
     if not is_bids:
         check_trial_columns(found, table, is_alone=options.is_alone)
+    check_marks(kept)
     return table

@@ -33,7 +33,6 @@ from .files import StrPath, check_size, count, list_some, read_text, reading, re
 Source: TypeAlias = StrPath | pd.DataFrame
 UNITS = {"seconds": "_s", "milliseconds": "_ms", "frames": "_frame"}  # as roles end
 _UNIT = r"(?i)(?<![a-z/])(?<!\d )(?:(?P<_s>s|secs?)|(?P<_ms>ms|msec)|(?P<_frame>frames?))\W*$"
-_EXCLUDING = re.compile(r"(?i)exclu|includ|discard|reject|ignore|usable")
 _NOTED = re.compile(rf"(.+?)[(\[](?!{OTHER}\))")  # a header, and a note in brackets
 _NAMES = ("image", "sequence", "subject", "coder", "visit", "date")  # often written only once
 _LABELS = ("image", "subject", "coder", "side", "mirrored")  # that may stand above a table
@@ -44,6 +43,7 @@ _FOREIGN = {  # how files that hold no table begin, and what to do with them
     "Export in the format for Excel, and pass that file",
     rb"Scenario -": "a log of Presentation; list its trials with `condition`, `onset` and "
     "`duration` in seconds (its times over 10,000), and the video's start as `origin`",
+    rb"\s*(\[\s*)?\{\s*\"": "JSON; make a DataFrame of it, with a row for each item, and pass that",
     rb"#\d\s*\n\S+ \(": "a project that Datavyu saved as CSV; export its cells instead",
     rb"\s*(\d\.\d{7}e\+0+[01]\s+){2}": "a label file of CK+; load the folder that holds "
     "`cohn-kanade-images` (the pictures) and `FACS` with datasets.load_ckplus",
@@ -204,8 +204,6 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
         report(f"{guess}. Check these names", sorted({n for n in names if not n.isascii()}))
     if sheet.unknown:
         hint(f"These columns have no role yet: {sheet.describe(sheet.unknown)}.")
-    marks = [n for n in sheet.unknown if _EXCLUDING.search(n) and len(sheet.table[n].unique()) > 1]
-    report(f"Columns of {path} seem to mark rows to leave out, but all rows are read", marks)
     _tell_columns(sheet)
     return sheet
 

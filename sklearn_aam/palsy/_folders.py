@@ -62,14 +62,14 @@ def _check_visits(path: StrPath, table: pd.DataFrame) -> None:
 
 
 def _may_hold_sides(names: pd.Series, *, is_foreign: bool) -> bool:
-    """Tell whether patients' names hold a side, or end in two or three words after their numbers.
+    """Tell whether patients' names hold a side or a note, or end in one of two or three words.
 
     Such words are more likely surnames, unless patients share them or the tasks are foreign too.
     """
     words = names.str.extract(r"\d[\W_]+([^\W\d_]+)$", expand=False).str.lower()
     are_few = words.notna().all() and 2 <= words.nunique() <= 3
-    are_ours = names.str.fullmatch(rf"(?i).+[\W_]({_SIDES})").all()
-    are_ours |= names.str.contains(r"(?i)(?<![a-z])(?:left|right)(?![a-z])").any()
+    are_ours = names.str.contains(rf"(?i)[\W_](?:{_SIDES})(?![^\W_])").all()
+    are_ours |= names.str.contains(r"(?i)(?<![a-z])(?:left|right)(?![a-z])|[(\[][^\W\d]").any()
     return bool(are_ours or (are_few and (is_foreign or not words.is_unique)))
 
 

@@ -11,6 +11,7 @@ from ..exceptions import FileError
 from ..frames import get_numbers, is_video
 from ..io._annotations import is_annotations
 from ..io._cells import DELETE, Values, to_text
+from ..io._doubts import check_marks
 from ..io._headers import Columns
 from ..io._reading import ask, asking_at_once, tell
 from ..io._recordings import get_end, locate, read_times
@@ -224,10 +225,12 @@ def _read_sheet(path: StrPath, options: Options, words: Columns, first: int | No
         table["landmarks"] = table["landmarks"].map(lambda n: resolve(n, path), na_action="ignore")
     if "eye_distance_cm" in table and "eye_distance_mm" not in table:
         table["eye_distance_mm"] = 10 * table.pop("eye_distance_cm")
-    table = table.assign(
-        task=tasks, image=table["image"].map(locate(path, table["image"].tolist()))
-    )
+    images = table["image"].map(locate(path, table["image"].tolist()))
+    if not (are_files := images.str.lower().str.endswith(MEDIA_SUFFIXES)).any() and not odd:
+        reject_cells(path, table, "image", ~are_files, "the name of a photograph or a video")
+    table = table.assign(task=tasks, image=images)
     _check_unknown(sheet, table, is_foreign=bool(words))
+    check_marks(sheet)
     add_worksheets(path, pages, table, options, words)
     table = _frames_to_times(path, table, first)
     _check_spans(path, table)

@@ -1341,8 +1341,8 @@ def test_trials_may_last_until_the_next_marker(trials):
     with pytest.warns(UserWarning, match="only end the trial before them .2.: 4, 6"):
         table = trials(text, duration="next")
     assert table[["onset", "offset"]].to_numpy().tolist() == [[0, 2.5], [2.5, 4], [1, 3]]
-    with pytest.raises(FileError, match="lengthen"):
-        trials(text, duration="next", values={"needle": "skip"})
+    table = trials(text, duration="next", values={"needle": "skip", "end": "skip"})
+    assert table[["onset", "offset"]].to_numpy().tolist() == [[0, 2.5], [1, 3]]
 
 
 @pytest.mark.parametrize(
@@ -1629,3 +1629,47 @@ def test_a_log_of_presentation_is_not_read_in_milliseconds(trials):
 def test_a_block_does_not_inherit_the_side_of_the_one_above(tmp_path, write):
     text = "Patient,P1\nSide,left\ntask,file\nrest,a.jpg\nPatient,P2\ntask,file\nrest,b.jpg"
     assert palsy.read_visits(write(tmp_path / "v.csv", text))["side"].isna().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("names", [("JM (L palsy)", "RK (R palsy)"), ("JM (G)", "RK (D)")])
+def test_a_note_in_a_patients_name_may_be_the_side(tmp_path, names):
+    for name in names:
+        (tmp_path / name / "visit1").mkdir(parents=True)
+        (tmp_path / name / "visit1/rest.jpg").touch()
+    with pytest.raises(FileError, match="may hold the palsy's side"):
+        palsy.read_visits(tmp_path)
+
+
+def test_a_mark_on_a_few_rows_is_reported_in_any_language(tmp_path, write):
+    path = write(tmp_path / "a.csv", "file,Garder,sex\nx.jpg,non,m\n" + "a.jpg,oui,f\n" * 3)
+    with pytest.warns(UserWarning, match=r"'skip'.*\(1\): Garder"):
+        io.read_frames(path)
+    assert len(io.read_frames(path, values={"Garder: non": "skip"})) == 3
+
+
+def test_a_photograph_may_go_by_its_cameras_number(tmp_path, write):
+    path = write(tmp_path / "v.csv", "patient,task,file\nP1,rest,201")
+    with pytest.raises(FileError, match="'201'; expected the name of a photograph"):
+        palsy.read_visits(path)
+    (tmp_path / "IMG_0201.JPG").touch()
+    assert palsy.read_visits(path)["image"].item() == str(tmp_path / "IMG_0201.JPG")
+
+
+def test_a_skipped_row_still_ends_the_trial_before_it(trials):
+    text = "onset,mark,condition\n0.5,stim_on,a\n1.5,stim_off,a\n3,stim_on,b\n4.5,stim_off,b"
+    with pytest.raises(FileError, match=r"'next' and values=\{'mark: stim_off': 'skip'\}"):
+        trials(text)
+    table = trials(text, duration="next", values={"mark: stim_off": "skip"})
+    assert table[["onset", "offset"]].to_numpy().tolist() == [[0.5, 1.5], [3, 4.5]]
+
+
+def test_runs_of_frames_can_be_joined(study, tmp_path, write):
+    path = write(tmp_path / "a.csv", f"video,first,last\n{study}/a.mp4,0,2")
+    with pytest.raises(FileError, match=r"\{first\}-\{last\}"):
+        io.read_frames(path)
+    assert io.read_frames(path, columns={"{first}-{last}": "frames"})["frame"].tolist() == [0, 1, 2]
+
+
+def test_json_is_not_taken_for_a_table(load):
+    with pytest.raises(FileError, match="JSON; make a DataFrame"):
+        load('[\n {\n  "image": "a.mp4",\n  "au": "AU12"\n }\n]')

@@ -92,7 +92,7 @@ def _parse_label_studio(task: Any) -> Iterator[Face]:
         raise InputError(
             f"a task shows several files: {', '.join(files.values())}"
             if files
-            else "it is not a file of COCO, LabelMe or Label Studio"
+            else "it is not a file of COCO, LabelMe or Label Studio; list frames in a sheet"
         )
     facts = {k: v for k, v in data.items() if k not in files and not isinstance(v, list | dict)}
     picture = Face(next(iter(files.values())), facts=facts)

@@ -10,7 +10,14 @@ import pandas as pd
 from ...exceptions import FileError, InputError
 from ...targets import au_name
 from .._cells import DELETE, FLAGS, Values, to_text
-from .._doubts import check_levels, check_naming, check_splits, check_whole_videos, list_suspects
+from .._doubts import (
+    check_levels,
+    check_marks,
+    check_naming,
+    check_splits,
+    check_whole_videos,
+    list_suspects,
+)
 from .._headers import OTHER, TIME_COLUMN, Columns, advise, names_levels, offer
 from .._reading import ask, asking_at_once, tell
 from .._recordings import Finder, find_beside
@@ -124,6 +131,7 @@ def read_coded(path: StrPath, find: Finder, options: Options, tiers: Tiers | Non
             annotations = read_datavyu(sheet.table)
         else:
             check_naming(sheet, find)
+            check_marks(sheet)
             _check_score_columns(sheet)
             if sheet.kind != "log" and not _is_events(sheet):
                 if "neutral" in sheet.headers:  # other facts may well hold for a whole video

@@ -21,6 +21,7 @@ _NUMBERS = {"fit_quality", *BOX_COLUMNS, "eye_distance_mm", "eye_distance_cm", "
 _SECONDS = {"start", "end", "timestamp", "time", "origin", "onset_s", "offset_s", "duration_s"}
 _DASHES = ["-", "--", ".", "\N{EN DASH}", "\N{EM DASH}"]
 SKIP = "skip"  # the meaning of a value whose rows are left out
+END = "end"  # and of one whose rows only end a trial
 DELETE = "or delete a row by a cell that marks it, as in values={'HEADER: CELL': 'skip'}"
 MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", *_DASHES]
 FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "1": 1, "0": 0}
@@ -99,6 +100,7 @@ def translate(cells: Any, role: str, values: Values, blanks: str | None) -> Any:
     is_level = names_levels(role)
     takes_numbers = is_level or role in ("intensity", "side", "condition", "mirrored")
     meanings = dict.fromkeys(["", *_DASHES], "0") if is_level and blanks == "absent" else {}
+    meanings |= dict.fromkeys('"\N{DITTO MARK}', "") if role in ("image", "subject") else {}
     for old, new in values.items():
         if takes_numbers or _parse_number(str(old)) is None:  # 999 may be a frame, too
             unsaid = "NA" if is_level or role == "intensity" else ""

@@ -8,7 +8,7 @@ import pandas as pd
 from ..exceptions import FileError
 from ..frames import is_video
 from ..targets import LEVELS
-from ._cells import SKIP, advise_values, parse_clock, to_text
+from ._cells import END, TIMECODE, advise_values, parse_clock, to_text
 from ._headers import OTHER, ROW, advise, interpret
 from ._reading import ask
 from ._recordings import Finder, get_end, read_times
@@ -102,7 +102,9 @@ def check_whole_videos(sheet: Sheet, find: Finder, key: str = "image") -> None:
         return
     videos = sheet.table[key].dropna()
     videos = videos[~videos.str.lower().str.endswith(IMAGE_SUFFIXES)]
-    for name in [name for name in sheet.unknown if not is_fact(name)]:
+    for name in list(sheet.unknown):
+        if is_fact(name) and not TIMECODE.fullmatch(to_text(sheet.table[name].iloc[0])):
+            continue
         texts = sheet.table[name][videos.index].dropna().map(to_text).astype(str)
         are_ratings = texts.str.fullmatch(r"-?\d|10").all() and 1 < texts.nunique() < len(texts)
         if are_ratings and videos.is_unique and not _DECISIVE.search(name):
@@ -129,15 +131,22 @@ def check_trial_columns(sheet: Sheet, trials: pd.DataFrame, *, is_alone: bool) -
     said = trials.reindex(columns=["condition"])["condition"].map(to_text).astype(str).str.lower()
     are_files = said.str.endswith(MEDIA_SUFFIXES).any()
     is_lacking = "condition" not in trials and not (is_alone and trials.filter(_KEYS).empty)
+    onsets = sheet.table.filter(regex="^onset(_m?s|_frame)?$").iloc[:, 0].groupby(recordings).min()
     for name, cells in sheet.table[sheet.unknown].ffill().loc[trials.index].dropna(axis=1).items():
-        n_values = cells.groupby(recordings).nunique().max()
+        own, is_number = cells.groupby(recordings), cells.dtype.kind in "if"
         clocks = cells.map(lambda cell: parse_clock(to_text(cell))).astype(float)
-        are_times = cells.any() if cells.dtype.kind in "if" else (clocks <= trials["onset"]).all()
-        is_start = _START.search(name) and are_times and clocks.max() != 0
-        is_steady = n_values == 1 < len(cells)
+        are_times = cells.any() if is_number else (clocks <= trials["onset"]).all()
+        leads = onsets - (cells if is_number else clocks).groupby(recordings).first()
+        goes_with_onsets = leads.min() >= 0 and leads.std() < onsets.std() / 4
+        is_start = (_START.search(name) or goes_with_onsets) and are_times and clocks.max() != 0
+        is_steady = (n_values := own.nunique().max()) == 1 < len(cells)
+        # Most recordings have the same numbers, but they do not count the trials.
+        designs = own.apply(lambda numbers: tuple(sorted(numbers))).value_counts(normalize=True)
+        is_balanced = own.ngroups > 2 and designs.max() > 2 / 3 and not is_fact(name)
+        is_balanced &= is_number and not own.is_monotonic_increasing.all()
         are_labels = cells.dtype.kind == "O" and n_values > 1 and not trials[name].hasnans
         are_remarks = cells.is_unique and len(cells) > _FEW
-        if are_labels and (are_files or (is_lacking and not are_remarks)):
+        if (are_labels or is_balanced) and (are_files or (is_lacking and not are_remarks)):
             sheet.doubt(name, "may be the trials' condition", "condition")
         elif is_start and is_steady and "origin" not in trials:
             sheet.doubt(name, "may be the time at which the recording began", "origin")
@@ -151,7 +160,7 @@ def check_markers(sheet: Sheet) -> None:
             if name == "condition":
                 return report(f"Marks of ends in {sheet.path} begin trials too", texts.unique())
             advice = f"If each row is a trial, pass {advise(name, OTHER)}"
-            ends = {f"{name}: {texts[texts.str.contains(_MARKERS[1])].iloc[0]}": SKIP}
+            ends = {f"{name}: {texts[texts.str.contains(_MARKERS[1])].iloc[0]}": END}
             advice += f"; or else pass duration='next' and values={ends}"
             ask(FileError(sheet.path, f"the column {name!r} marks starts and ends. {advice}."))
 

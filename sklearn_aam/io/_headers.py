@@ -26,7 +26,7 @@ JOINING = (
 WIDE = {
     "codes": "Turn a column for each picture into a row with columns={'{image}': 'row'}, or for "
     "each frame with columns={'{frame}': 'row'}. Stack a column for each coder as in "
-    "columns={'AU4_{coder}': 'AU04'}, or for each phase as in columns={'{phase} frame': 'frame'}. "
+    "columns={'AU4_{coder}': 'AU04'}, or others as in columns={'{au} onset': 'onset'}. "
     "Stack a row's AUs and grades as in columns={'AU{nth}': 'au'} and columns={'Grade{nth}': "
     "'intensity'}. Files of one AU each need a 'video' column, and a header such as AU04.",
     "trials": "Stack a column for each trial as in columns={'{condition}_start': 'onset'}, or turn "
@@ -114,7 +114,7 @@ _LOG_COLUMN = re.compile(r"behaviou?r|tier|.*ordinal")  # marks the header of a 
 _LANDMARK = re.compile(r"([xy])_0*(\d+)")
 _SEPARATORS = re.compile(r"[\W_]+")
 _LIKE_AN_AU = re.compile(
-    r"(?i)(left|right|[LR])?[\W_]*AU[\W_]*[LR]?\d{1,2}(?!\d)|[a-z ]+\(AU ?\d+\)$"
+    r"(?i)(left|right|[LR])?[\W_]*AU[\W_]*[LR]?\d{1,2}(?!\d)|[^\d(]+\(AU ?\d+\)$"
 )
 # What predictors and OpenFace write beside an AU's level. `AU12_R` is a side.
 _ESTIMATE = re.compile(r".*_(probability|expected|std|side|r|c)|.* \(other\)")

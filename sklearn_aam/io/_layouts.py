@@ -98,7 +98,7 @@ def _stack_wide(cells: pd.DataFrame, columns: Columns, keys: list[str], kind: st
     cells = _move_to_rows(cells, wide, label)
     stacked = [key for key in keys if key in cells]
     if stacked and not any(names_levels(columns[key] or "") for key in stacked):
-        is_item = (cells[stacked] != "").any(axis=1)  # else it is a task that somebody left out
+        is_item = ~cells[stacked].isin(["", "n/a", "N/A", "NA", "-"]).all(axis=1)  # else left out
         facts = cells.columns[(cells[is_item] == "").all()]  # in a row of their own, as in REDCap
         for name in [name for name in cells if roles.get(name) == "subject"]:
             cells[facts] = cells.groupby(name)[facts].transform("max")

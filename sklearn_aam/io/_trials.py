@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..exceptions import FileError
-from ._cells import DELETE, SKIP, Values, to_text
+from ._cells import DELETE, END, SKIP, Values, to_text
 from ._doubts import check_markers, check_marks, check_trial_columns, check_whole_videos
 from ._headers import TIME_COLUMN, Columns, advise
 from ._reading import ask, asking_at_once, tell
@@ -53,7 +53,8 @@ def read_trials(
         As in `read_events`.
     duration : float or "next", optional
         The seconds that a trial lasts where the sheet gives it no length. Without any times, a
-        recording that has one row is a trial from its start. "next" ends it at the next row.
+        recording that has one row is a trial from its start. "next" ends it at the next row,
+        and `values` can mark rows that are only an "end".
     frame_rate, first_frame
         For times in frames: the frames a second, and the number of the first.
     clock_offset : float, default=0
@@ -122,9 +123,10 @@ def _read_file(
     if is_bids := Path(path).name.endswith(_BIDS):  # of one recording, and in seconds
         options = options._replace(time_unit=options.time_unit or "seconds")
     found = kept = open_sheet(path, options, "trials")
-    if duration == "next":  # a skipped row still ends the trial before it
-        values = {cell: own for cell, own in (options.values or {}).items() if own != SKIP}
-        found = open_sheet(path, options._replace(values=values), "trials")
+    values = options.values or {}
+    if has_ends := duration == "next" and END in values.values():
+        skips = {cell: SKIP if meaning == END else meaning for cell, meaning in values.items()}
+        kept = open_sheet(path, options._replace(values=skips), "trials")
     cells = found.table
     keys = [own.map(to_text) for _, own in cells.reindex(columns=_KEYS).items()]
     if "origin" in cells:  # it may be written once for each recording
@@ -153,6 +155,8 @@ def _read_file(
     if has_no_end.all() and not is_bids:
         check_markers(kept)
     if duration == "next":
+        if SKIP in values.values() and not has_ends:
+            raise FileError(path, "a skipped row would lengthen a trial; call it 'end' instead.")
         ends = table["onset"].groupby([key[table.index] for key in keys]).shift(-1)
         is_last = has_no_end & ends.isna() & (is_kept := table.index.isin(kept.table.index))
         report(f"Rows of {path} only end the trial before them", table.index[is_last])

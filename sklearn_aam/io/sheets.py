@@ -43,7 +43,7 @@ _FOREIGN = {  # how files that hold no table begin, and what to do with them
     "Export in the format for Excel, and pass that file",
     rb"Scenario -": "a log of Presentation; list its trials with `condition`, `onset` and "
     "`duration` in seconds (its times over 10,000), and the video's start as `origin`",
-    rb"\s*(\[\s*)?\{\s*\"": "JSON; make a DataFrame of it, with a row for each item, and pass that",
+    rb'\s*(\[\s*)?\{\s*"|<\?xml': "JSON or XML; make a DataFrame with a row for each item",
     rb"#\d\s*\n\S+ \(": "a project that Datavyu saved as CSV; export its cells instead",
     rb"\s*(\d\.\d{7}e\+0+[01]\s+){2}": "a label file of CK+; load the folder that holds "
     "`cohn-kanade-images` (the pictures) and `FACS` with datasets.load_ckplus",
@@ -343,18 +343,18 @@ def read_cells(path: StrPath, options: Options, kind: str | None) -> _Cells:
 
 
 def _add_labels(cells: _Cells, options: Options, kind: str | None) -> _Cells:
-    """Make columns of the labels above a table, if they name people, files or sides, or vary."""
+    """Make columns of the labels above a table, unless they cannot matter."""
     if not (any(map(any, cells.titles)) and len(cells.rows)):
         return cells
     table, said = cells.table, options.columns or {}
     labels = find_labels(cells.titles, table.to_pandas().astype(object).fillna(""))
     table, rows = table.take(labels.index.to_numpy()), pd.Index(cells.rows)[labels.index]
-    names = [*table.column_names, *labels]
+    names, is_judged = [*table.column_names, *labels], kind or _WORKSHEET in said
     roles = {n: _headers.interpret(said.get(n) or n, kind or "codes")[0] for n in names}
     for name in labels.columns.difference(table.column_names, sort=False):
         is_new = roles[name] not in map(roles.get, cells.table.column_names)
-        may_vary = labels[name].nunique() > 1 or (_WORKSHEET in said and name != "title")
-        if name in said or (roles[name] in _LABELS and is_new if roles[name] else may_vary):
+        may_matter = labels[name].nunique() > 1 or (name != "title" and is_judged)
+        if name in said or (roles[name] in _LABELS and is_new if roles[name] else may_matter):
             table = table.append_column(name, pa.array(labels[name], pa.string()))
     return cells._replace(table=table, rows=rows)
 
@@ -416,11 +416,14 @@ def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
     )
     if b'"' in content and content.count(b"\n", start, -1) >= len(table) + len(ragged):
         _check_quotes(content[start:].decode(), separator, number + 1)
+    rows = np.delete(np.arange(len(table) + len(ragged)), [row.number - 1 for row in ragged])
+    below = [row.text for row in ragged if row.number > rows.max(initial=0)]
+    notes = [line for line in below if separator not in line and len(line.split()) > 1]
+    report(f"Lines below the table of {path} are left out", notes)
     for row in ragged:
-        if row.text.strip(f' \t"{separator}'):
+        if row.text.strip(f' \t"{separator}') and row.text not in notes:
             counts = f"has {row.actual_columns} cells, but the header has {len(header)}"
             raise InputError(f"row {number + row.number} {counts}: {row.text[:60]!r}")
-    rows = np.delete(np.arange(len(table) + len(ragged)), [row.number - 1 for row in ragged])
     return _Cells(titles, _gather(header, table.columns), rows + number + 1, separator)
 
 

@@ -15,6 +15,7 @@ from ._tasks import ANY_TASK, REST, TASK_ADVICE, TASKS, find_task, translate_tas
 _FIELDS = ("patient", "visit", "task")
 _SIDES = "l|r|lt|rt|left|right"
 _COUNTER = re.compile(r"(?i)(?<![a-z])((img|dscn?|pxl|vid|mvi)[-_ ]?\d[\d_]*|copy)|\(\d+\)")
+_CODE = re.compile(r"[^\W\d]+-?\d{4}[-_]\d\d")
 MIRRORED = re.compile(r"(?i)mirror|flip|selfie|front.?cam")
 _ADVICE = "Say what the parts of a path are, as in pattern='{patient}/{visit}/{task}'"
 
@@ -112,6 +113,7 @@ def _split(name: str) -> dict | None:
         "visit": visit,
         "owners": "/".join(filter(None, owners)),
         "words": words,
+        "code": next(filter(_CODE.fullmatch, folders[:-1]), None),
         "is_mixed": any(
             owner and VISIT.search(folder) for owner, folder in zip(owners, folders, strict=True)
         ),
@@ -145,6 +147,8 @@ def _check_layout(path: StrPath, table: pd.DataFrame) -> None:
     for image, name, words in table[~is_tied][["image", "patient", "words"]].to_numpy():
         if re.search(r"\d", words) and not name.endswith(words):
             unclear.append(Path(image).name)
+    # So may `PF-2023-04/J0`, where a year and a month are a part of a code.
+    unclear += table["code"].dropna().unique().tolist()
     if len(unclear) > 1:
         raise FileError(path, f"{list_some(unclear)} may be patients or visits. {_ADVICE}.")
     is_paired = is_rest.groupby([names, table["visit"]]).nunique().max() > 1

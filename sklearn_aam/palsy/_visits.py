@@ -29,7 +29,7 @@ from ..io.files import (
 )
 from ..io.sheets import Options, Sheet, Source, check_names, name_source, open_sheet, reject_cells
 from ._chronology import are_dates, list_calendars, sort_visits
-from ._folders import read_folder
+from ._folders import MIRRORED, read_folder
 from ._sides import (
     DOUBTS,
     add_sides,
@@ -231,6 +231,9 @@ def _read_sheet(path: StrPath, options: Options, words: Columns, first: int | No
     table = table.assign(task=tasks, image=images)
     _check_unknown(sheet, table, is_foreign=bool(words))
     check_marks(sheet)
+    titles = [cell for row in sheet.titles for cell in row if MIRRORED.search(cell)]
+    problem = f"Titles of {path} are not read; if pictures are mirrored, add a column 'mirrored'"
+    report(problem, [] if "mirrored" in table else titles)
     add_worksheets(path, pages, table, options, words)
     table = _frames_to_times(path, table, first)
     _check_spans(path, table)

@@ -1341,8 +1341,8 @@ def test_trials_may_last_until_the_next_marker(trials):
     with pytest.warns(UserWarning, match="only end the trial before them .2.: 4, 6"):
         table = trials(text, duration="next")
     assert table[["onset", "offset"]].to_numpy().tolist() == [[0, 2.5], [2.5, 4], [1, 3]]
-    table = trials(text, duration="next", values={"needle": "skip", "end": "skip"})
-    assert table[["onset", "offset"]].to_numpy().tolist() == [[0, 2.5], [1, 3]]
+    with pytest.raises(FileError, match="lengthen"):
+        trials(text, duration="next", values={"needle": "skip"})
 
 
 @pytest.mark.parametrize(
@@ -1655,11 +1655,12 @@ def test_a_photograph_may_go_by_its_cameras_number(tmp_path, write):
     assert palsy.read_visits(path)["image"].item() == str(tmp_path / "IMG_0201.JPG")
 
 
-def test_a_skipped_row_still_ends_the_trial_before_it(trials):
+def test_a_row_may_only_end_the_trial_before_it(trials):
     text = "onset,mark,condition\n0.5,stim_on,a\n1.5,stim_off,a\n3,stim_on,b\n4.5,stim_off,b"
-    with pytest.raises(FileError, match=r"'next' and values=\{'mark: stim_off': 'skip'\}"):
+    with pytest.raises(FileError, match=r"'next' and values=\{'mark: stim_off': 'end'\}"):
         trials(text)
-    table = trials(text, duration="next", values={"mark: stim_off": "skip"})
+    text = text.replace("1.5,", "1,key,\n1.5,")
+    table = trials(text, duration="next", values={"mark: stim_off": "end", "key": "skip"})
     assert table[["onset", "offset"]].to_numpy().tolist() == [[0.5, 1.5], [3, 4.5]]
 
 
@@ -1671,5 +1672,68 @@ def test_runs_of_frames_can_be_joined(study, tmp_path, write):
 
 
 def test_json_is_not_taken_for_a_table(load):
-    with pytest.raises(FileError, match="JSON; make a DataFrame"):
+    with pytest.raises(FileError, match="JSON or XML; make a DataFrame"):
         load('[\n {\n  "image": "a.mp4",\n  "au": "AU12"\n }\n]')
+
+
+def test_a_line_below_a_csvs_table_is_reported(trials):
+    with pytest.warns(UserWarning, match="END OF FILE"):
+        assert trials("onset,duration\n0.5,1\n\nEND OF FILE\n")["onset"].tolist() == [0.5]
+    with pytest.raises(FileError, match="row 2 has 1 cells"):
+        trials("onset,duration\n0.7\n0.5,1")
+
+
+def test_no_column_of_an_au_is_left_out_for_its_header(load):
+    text = "frame,Sourcils (AU4),Paupières (AU7),Level of AU 9 seen\n0,2,3,4"
+    y = load(text, columns=paste(load, text))[1]
+    assert y.iloc[0].to_dict() == {"AU04": 2, "AU07": 3, "AU09": 4}
+
+
+def test_a_header_of_numbers_is_not_a_line_of_elan(load):
+    text = "frame,1,4,6\n0,0,0,2\n1,0,3,2"
+    with pytest.raises(InputError, match="has no codes"):
+        load(text)
+    assert load(text, columns={"4": "AU04"})[1]["AU04"][:2].tolist() == [0, 3]
+
+
+def test_labels_and_titles_above_visits_are_judged_by_their_values(tmp_path, write):
+    table = "patient,task,file\nP1,rest,a.jpg"
+    path = write(tmp_path / "v.csv", f"Seite:,rechts\n{table}")
+    columns = paste(palsy.read_visits, path)
+    visits = palsy.read_visits(path, columns=columns, values={"rechts": "right"})
+    assert visits["side"].item() == "right"
+    with pytest.warns(UserWarning, match="All are selfies"):
+        palsy.read_visits(write(path, f"All are selfies\n{table}"))
+
+
+def test_an_origin_in_any_language_goes_with_the_onsets(trials):
+    text = "video,alku,age,onset,duration\na,28.6,9,29.5,2\na,28.6,9,33,2\nb,14.1,12,15,2"
+    assert paste(trials, text) == {"alku": "origin"}
+    np.testing.assert_allclose(trials(text, columns={"alku": "origin"})["onset"], [0.9, 4.4, 0.9])
+
+
+def test_a_condition_in_numbers_is_told_from_a_count_and_a_rating(trials):
+    rows = ["a,1,600,3,0.5", "a,2,200,1,2.5", "b,1,200,2,0.5", "b,2,600,7,2.5"]
+    text = "\n".join(["video,n,kPa,felt,onset", *rows, "c,1,600,5,0.5", "c,2,200,1,2.5"])
+    assert paste(trials, text, duration=1) == {"kPa": "condition"}
+    assert len(trials(text, duration=1, columns={"kPa": "other"})) == 6
+
+
+def test_a_code_with_a_year_may_be_a_patient(tmp_path):
+    for name in "PF-2023-04/J0", "PF-2023-09/J0":
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "rest.jpg").touch()
+    with pytest.raises(FileError, match="may be patients or visits"):
+        palsy.read_visits(tmp_path)
+
+
+def test_an_au_that_did_not_occur_and_a_ditto_mark(load):
+    text = 'video,AU4 on,AU4 off,AU12 on,AU12 off\na,0.4,0.8,n/a,n/a\n"""",n/a,n/a,1.0,2.0'
+    y = load(text, columns={"{au} on": "onset", "{au} off": "offset"}, fill_down=True)[1]
+    assert (active(y, "AU04"), active(y)) == ([10, 19], [25, 49])
+
+
+def test_time_codes_choose_frames_whatever_their_header(study, tmp_path, write):
+    path = write(tmp_path / "a.csv", f"video,TC (25 fps)\n{study}/a.mp4,00:00:01:05")
+    X = io.read_frames(path, columns=paste(io.read_frames, path), frame_rate=25)
+    assert X["frame"].tolist() == [30]

@@ -32,6 +32,7 @@ from ._logs import read_log
 from ._tiers import are_grades, is_score, read_tier, spell_side
 
 _PROJECTS = {".boris": "BORIS", ".opf": "Datavyu", ".odx": "The Observer XT"}
+_NAMES_AU = re.compile(r"(?i)[\W_]AU ?(\d\d?)(?!\d)")
 _ABOUT_AUS = re.compile(r"(?i)(?<![a-z])(aus?|facs|action.?units?)(?![a-z])")
 
 
@@ -221,8 +222,12 @@ def _check_grades(sheet: Sheet, table: pd.DataFrame) -> None:
 
 
 def _check_score_columns(sheet: Sheet) -> None:
-    """Refuse an unknown column that holds more actions than the column of scores does."""
-    if {"facs", "au"}.isdisjoint(sheet.headers) or any(map(names_levels, sheet.headers)):
+    """Refuse an unknown column that holds more actions than the known ones do."""
+    has_levels = any(map(names_levels, sheet.headers))
+    for match in list(filter(None, map(_NAMES_AU.search, sheet.unknown))) if has_levels else ():
+        if (au := au_name(int(match[1]))) not in sheet.headers:
+            sheet.doubt(match.string, "may hold levels", au)
+    if has_levels or {"facs", "au"}.isdisjoint(sheet.headers):
         return
     for name in [name for name in sheet.unknown if name not in COLUMNS]:
         texts = set(sheet.table[name].dropna().map(to_text)) - {"0"}

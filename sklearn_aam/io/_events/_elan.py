@@ -22,7 +22,7 @@ from ...frames import CLIP_COLUMNS, check_frames, get_numbers, is_video, reject_
 from ...limits import MAX_ANNOTATION_BYTES
 from ...targets import au_name, au_number
 from .._cells import TIMECODE, parse_clock, to_text
-from .._headers import FIELD, WIDE, advise, count_known, names_levels, squash
+from .._headers import FIELD, WIDE, advise, count_known, interpret, names_levels, squash
 from .._recordings import Finder
 from ..files import StrPath, read_bytes, read_text, report, write_text
 from ..sheets import Options, split_line
@@ -108,7 +108,9 @@ def is_elan_text(path: StrPath, options: Options) -> bool:
         is_time = [any(form.fullmatch(cell) for form in _FORMATS.values()) for cell in cells]
         if not any(is_time) and (count_known(cells) > 1 or sum(map(bool, cells)) > 2):
             return False
-        if len(cells) > _MOST_NUMBERS and all(map(str.isdecimal, cells)):
+        is_long = len(cells) > _MOST_NUMBERS and cells[0].isdecimal()
+        is_named = cells and interpret(cells[0], "frames")[0] in ("image", "frame", "timestamp")
+        if (is_long or is_named) and all(map(str.isdecimal, cells[1:])):
             return False
         is_timed |= any(map(all, pairwise(is_time[:4])))
     is_blank = not head.strip()  # as ELAN's export of empty tiers is

@@ -308,7 +308,8 @@ def _check_problems(problems: list[str], unmatched: str) -> None:
     if problems and unmatched == "raise":
         raise InputError(
             f"The study does not match up: {list_some(problems)}. "
-            "Mend this, or pass unmatched='warn' to load what does match."
+            "Mend this, say what a name means as in values={'P 1': 'p1.mp4'}, or pass "
+            "unmatched='warn' to load what does match."
         )
     report("The study does not match up", problems)
 
@@ -334,7 +335,7 @@ def _list_inputs(paths: _Paths | None, suffixes: tuple[str, ...]) -> list[Input]
         elif within := name_files(path, suffixes):
             found += within.items()
         else:
-            raise FileError(path, f"holds no files that end in {', '.join(suffixes)}.")
+            raise FileError(path, f"holds no files that end in {', '.join(suffixes)}; export one.")
     return [Input(path, name, is_alone=len(found) == 1) for path, name in found]
 
 

@@ -178,7 +178,7 @@ def check_splits(sheet: Sheet, spans: pd.DataFrame, role: str, *, any_split: boo
     n_twice = _count_overlaps(spans, [alike])
     for name, texts in list_suspects(sheet, spans).items() if n_twice or any_split else ():
         n_values = texts.groupby(recordings).nunique().max()
-        are_names = texts.str.fullmatch(r"(?!True|False|[\d:.-]+$)\S+( \S+)?").all()
+        are_names = texts.str.fullmatch(r"(?!True|False|[\d:.,-]+$)\S+( \S+)?").all()
         is_index = any_split and texts.is_unique and not are_names
         # More than a few rows overlap, and hardly any do within one of the column's values.
         is_repeat = n_twice > len(spans) / 10 + 10 * _count_overlaps(spans, [alike, texts])

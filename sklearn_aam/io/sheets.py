@@ -384,6 +384,8 @@ def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
     content = read_text(path, MAX_ANNOTATION_BYTES, options.encoding).encode()
     if is_list := set(options.columns or ()) == {"#1"}:  # of names, which may hold blanks
         content = re.sub(rb"(?m)^# .*", b"", content)
+    elif not re.search(rb"[,;\t|]", content):  # so blanks may line up its columns
+        content = re.sub(rb"(?<=\S)  +(?=\S)", b"\t", content)
     head = b"".join(islice(io.BytesIO(content), 2 * _TITLE_ROWS)).splitlines(keepends=True)
     lines = [line.decode() for line in head[: 2 * _TITLE_ROWS]]
     for beginning, remedy in _FOREIGN.items():

@@ -42,10 +42,13 @@ def read_folder(path: StrPath, pattern: str | None, tasks: Columns) -> pd.DataFr
     if not regex:
         table["patient"] = _name_patients(table)
         _check_layout(path, table)
+        n_groups = table["patient"].str.rpartition("/")[0].nunique()  # folders that hold patients
         table["patient"] = _shorten(table["patient"])
-        if _may_hold_sides(table["patient"].drop_duplicates(), is_foreign=bool(tasks)):
+        are_sorted = bool(tasks) and 2 <= n_groups <= 3 and table["patient"].nunique() > n_groups
+        people = table["patient"].drop_duplicates()
+        if are_sorted or _may_hold_sides(people, is_foreign=bool(tasks)):
             advice = "Pass pattern='{patient}_{side}_{visit}_{task}' or the like"
-            names = list_some(table["patient"].unique())
+            names = list_some(people)
             raise FileError(path, f"the names {names} may hold the palsy's side. {advice}.")
     elif "visit" in table:
         _check_visits(path, table)
@@ -147,6 +150,10 @@ def _check_layout(path: StrPath, table: pd.DataFrame) -> None:
     for image, name, words in table[~is_tied][["image", "patient", "words"]].to_numpy():
         if re.search(r"\d", words) and not name.endswith(words):
             unclear.append(Path(image).name)
+    # So may the rest of a visit's folder, as in `P01/control 2024-07-25`.
+    mixed = names[table["is_mixed"]].drop_duplicates()
+    if (parents := mixed.str.replace(r"[^/]+$", "", regex=True)).nunique() > 1:
+        unclear += mixed[parents.duplicated(keep=False)].tolist()
     # So may `PF-2023-04/J0`, where a year and a month are a part of a code.
     unclear += table["code"].dropna().unique().tolist()
     if len(unclear) > 1:

@@ -1737,3 +1737,34 @@ def test_time_codes_choose_frames_whatever_their_header(study, tmp_path, write):
     path = write(tmp_path / "a.csv", f"video,TC (25 fps)\n{study}/a.mp4,00:00:01:05")
     X = io.read_frames(path, columns=paste(io.read_frames, path), frame_rate=25)
     assert X["frame"].tolist() == [30]
+
+
+def test_presence_beside_a_grade_can_be_joined_to_it(tmp_path, write):
+    write(tmp_path / "a.png")
+    path = write(tmp_path / "c.csv", "Photo:,a.png\nAU,Seen?,Intensity\n4,N,\n12,Y,C")
+    y = load_study(tmp_path, path, columns=paste(load_study, tmp_path, path))[1]
+    assert y.iloc[0].to_dict() == {"AU04": 0, "AU12": 3}
+
+
+def test_a_list_of_grades_goes_with_a_list_of_aus(load):
+    text = "frame,au,Styrke\n0,AU4; AU12,E; C\n1,AU4,B"
+    assert load(text, columns=paste(load, text))[1][:2].to_numpy().tolist() == [[5, 3], [2, 0]]
+
+
+def test_blanks_may_line_up_the_columns(load):
+    assert load("frame  au4  au12\n0      NaN  3\n1      0    0")[1]["AU12"][0] == 3
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        [f"P{n}/{visit}" for n in (1, 2) for visit in ("prima 2024-04-25", "controllo 2024-07-25")],
+        ["destra/P1/2024-04-25", "destra/P2/2024-04-25", "sinistra/P3/2024-04-25"],
+    ],
+)
+def test_foreign_words_in_folders_are_not_taken_for_patients(tmp_path, folders):
+    for name in folders:
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "riposo.jpg").touch()
+    with pytest.raises(FileError, match="pattern="):
+        palsy.read_visits(tmp_path, tasks={"riposo": "rest"})

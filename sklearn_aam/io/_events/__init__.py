@@ -29,7 +29,7 @@ from ._annotations import COLUMNS, UNCODED, Annotation, Tiers, make_events
 from ._datavyu import find_columns, read_datavyu
 from ._elan import is_elan_text, read_eaf, read_elan_text
 from ._logs import read_log
-from ._tiers import are_grades, is_score, read_tier, spell_side
+from ._tiers import are_grades, is_score, read_tier, spell_side, split_list
 
 _PROJECTS = {".boris": "BORIS", ".opf": "Datavyu", ".odx": "The Observer XT"}
 _NAMES_AU = re.compile(r"(?i)[\W_]AU ?(\d\d?)(?!\d)")
@@ -209,16 +209,21 @@ def _stack_levels(path: StrPath, table: pd.DataFrame, blanks: str | None) -> pd.
     return pd.concat(parts).sort_index(kind="stable")
 
 
-def _check_grades(sheet: Sheet, table: pd.DataFrame) -> None:
+def _check_grades(sheet: Sheet, table: pd.DataFrame, is_graded: pd.Series) -> None:
     """Refuse an unknown column that may hold the grades of ungraded actions, or their presence."""
     recordings = table.reindex(columns=["image"])["image"].map(to_text)
-    for name, texts in list_suspects(sheet, table).items():
+    for name, texts in list_suspects(sheet, table).items() if not is_graded.all() else ():
         is_count = texts.tolist() == [str(n + 1) for n in range(len(texts))]
         is_fact = len(texts) > 1 and texts.nunique() == 1 and texts.iloc[0].isdecimal()
-        if are_grades(set(texts)) and not (is_count or is_fact):
+        words, flags = set(split_list(",".join(texts))), texts.str.lower().map(FLAGS)
+        if are_grades(words) and not (is_count or is_fact or is_graded.any()):
             return sheet.doubt(name, "looks like grades, and no action has one", "intensity")
-        if texts.str.lower().isin(FLAGS).all() and texts.groupby(recordings).nunique().max() > 1:
-            return sheet.doubt(name, "may say whether each action is present", "intensity")
+        varies = flags.notna().all() and flags.groupby(recordings).nunique().max() > 1
+        if varies and flags[is_graded].all():
+            join = advise(f"{{{name}}},{{{sheet.headers.get('intensity')}}}", "intensity")
+            reason = "may say whether each action is present"
+            reason += f". To add it to the grades, pass {join}" * ("intensity" in sheet.headers)
+            return sheet.doubt(name, reason, "intensity")
 
 
 def _check_score_columns(sheet: Sheet) -> None:
@@ -243,8 +248,8 @@ def _check_frame_columns(sheet: Sheet) -> None:
     """Refuse an unknown column that may hold the grades or the coders of frames' codes."""
     table = sheet.table
     moments = table.get("frame", 1000 * table.get("timestamp", 0))
-    if "au" in table and "intensity" not in table:
-        _check_grades(sheet, table)
+    if "au" in table:
+        _check_grades(sheet, table, table.reindex(columns=["intensity"])["intensity"].notna())
     has_codes = sheet.kind == "codes" or any(map(names_levels, sheet.headers))
     if has_codes and ("frame" in table or "timestamp" in table or _are_stills(sheet)):
         check_names(sheet.path, table, ["coder"])
@@ -254,7 +259,6 @@ def _check_frame_columns(sheet: Sheet) -> None:
 def _check_event_columns(sheet: Sheet, events: pd.DataFrame) -> None:
     """Refuse an unknown column that may hold the events' grades, or their coders."""
     events = events[events["au"].notna() & (events["au"] != au_name(0))].reset_index(drop=True)
-    if events["peak"].isna().all():
-        _check_grades(sheet, events)
+    _check_grades(sheet, events, events["peak"].notna())
     frames = {"onset": events["onset_frame"], "offset": events["offset_frame"] + 1}
     check_splits(sheet, events.fillna(frames), "coder", any_split=True)

@@ -28,6 +28,7 @@ _BY_NAME = {squash(name): au for au, name in AU_NAMES.items()}
 _CODER = re.compile(r"(?i)@\s*(.+)|(?<![a-z])((?:coder|rater|annotator)[\s_-]*[^\W_]+)")
 _SCALE = re.compile(r"(?i)[(\[]\s*(a\s*-\s*e|[01]\s*-\s*5)\s*[)\]]")
 _LEAD_IN = re.compile(r"(?<![a-z])(?:au|action[ _]?unit)[\s_-]*(?=[lr]?\d)")
+split_list = re.compile(r"\s*[,;+]\s*").split
 _WORD = re.compile(r"[+?<>]|(?<![^|])-\d|au\d+(?=[a-z]{3})|\d+\.\d+|[^\W_]+")
 
 
@@ -123,6 +124,9 @@ def read_codes(score: str, details: str) -> tuple[Code, ...]:
     except InputError as error:
         ways = f"values={ {score: '0'} } for no action, or '74' for a face that cannot be scored"
         raise InputError(f"{error} Rewrite it, or say what it means, as in {ways}.") from None
+    grades = split_list(details.strip("|"))
+    if len(grades) == len(tier.codes) > 1 and are_grades({*grades}):
+        return tuple(qualify((one,), text)[0] for one, text in zip(tier.codes, grades, strict=True))
     pairs = zip(tier.codes, qualify(tier.codes, f"{tier.grade}|{details}"), strict=True)
     return tuple(drop_droop(code) if written.intensity else code for written, code in pairs)
 

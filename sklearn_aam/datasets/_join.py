@@ -14,7 +14,7 @@ from ..facs.notation import UNGRADED
 from ..frames import has_landmark_columns, is_landmark_column, is_video, with_landmarks
 from ..io._cells import MISSING, to_text
 from ..io._events._annotations import COLUMNS, UNCODED
-from ..io._headers import advise, count_known, squash
+from ..io._headers import NAMING, advise, count_known, squash
 from ..io._reading import ask, tell
 from ..io._records import Records, fill_flags, get_shapes
 from ..io.files import list_some, reading, report
@@ -23,7 +23,6 @@ from ..targets import au_name, au_number
 from ._labels import Labels, find_levels, list_aus, read_scores
 from ._recordings import Recording, Recordings, is_clip
 
-_NAMING = ["image", "sequence", "subject"]  # the first that a sheet has names its recordings
 # These describe an event, and would mean something else in a frame's row.
 _OF_EVENTS = ["apex", "apex_frame", "duration", "cut", "at_edge", "frame", "timestamp", "face"]
 _OF_EVENTS += [*COLUMNS, UNCODED]
@@ -208,7 +207,7 @@ class Join:
     def _match(self, file: Input, table: pd.DataFrame) -> pd.DataFrame:
         """Return the rows of a table that name a recording, with its path as their `image`."""
         path, find = file.path, partial(self.recordings.find, source=file.path)
-        column = next((name for name in _NAMING if name in table and table[name].count()), None)
+        column = next((name for name in NAMING if name in table and table[name].count()), None)
         found = np.full(len(table), None)
         # An ELAN file keeps its link to a video that was renamed; a sheet must be right.
         names = table[column].dropna().unique() if column else [""]

@@ -24,6 +24,7 @@ SKIP = "skip"  # the meaning of a value whose rows are left out
 END = "end"  # and of one whose rows only end a trial
 DELETE = "or delete a row by a cell that marks it, as in values={'HEADER: CELL': 'skip'}"
 MISSING = ["na", "n/a", "#n/a", "nan", "null", "none", *_DASHES]
+_MISSING = f"^(?i)({'|'.join(map(re.escape, MISSING))})$"
 FLAGS = {"true": 1, "false": 0, "yes": 1, "no": 0, "y": 1, "n": 0, "t": 1, "f": 0, "1": 1, "0": 0}
 _TICK = r"^(?i)(yes|no|y|n|true|false|x)$"  # says only whether an AU is present
 _GRADES = dict(zip("abcde", range(1, 6), strict=True))
@@ -65,7 +66,7 @@ def convert_column(column: Column) -> Any:
         return pd.array(_to_numbers(column, FLAGS | {"x": 1}), "boolean")
     if au_number(name) is not None:
         return _to_numbers(column, _GRADES)
-    if name in ("intensity", "condition") and pc.any(_is_missing(cells)).as_py():
+    if name in ("intensity", "condition") and _select(cells, _MISSING):
         return _to_strings(column)  # here such a word is not the same as an empty cell
     if name == "intensity" or names_levels(name):
         with suppress(InputError):  # else it holds words, or is no column of levels after all
@@ -100,7 +101,6 @@ def translate(cells: Any, role: str, values: Values, blanks: str | None) -> Any:
     is_level = names_levels(role)
     takes_numbers = is_level or role in ("intensity", "side", "condition", "mirrored")
     meanings = dict.fromkeys(["", *_DASHES], "0") if is_level and blanks == "absent" else {}
-    meanings |= dict.fromkeys('"\N{DITTO MARK}', "") if role in ("image", "subject") else {}
     for old, new in values.items():
         if takes_numbers or _parse_number(str(old)) is None:  # 999 may be a frame, too
             unsaid = "NA" if is_level or role == "intensity" else ""
@@ -156,10 +156,6 @@ def _to_strings(column: Column) -> pd.Series:
     return text.str.normalize("NFC") if column.role in ("subject", "coder", "condition") else text
 
 
-def _is_missing(cells: Any) -> Any:
-    return pc.is_in(pc.utf8_lower(cells), pa.array(MISSING))
-
-
 def _to_numbers(column: Column, words: dict[str, int]) -> np.ndarray:
     """Return floats; `words` are other ways to write one."""
     with suppress(pa.ArrowInvalid):
@@ -170,7 +166,7 @@ def _to_numbers(column: Column, words: dict[str, int]) -> np.ndarray:
         if may_be_thousands or _select(column.cells, r"\d\.\d"):
             raise column.refuse(with_comma[0].as_py(), "is ambiguous; write 1234 or 1.234")
     plain = pc.replace_substring(pc.utf8_lower(column.cells), ",", ".")
-    plain = pc.if_else(_is_missing(plain), None, plain)
+    plain = pc.if_else(pc.is_in(plain, pa.array(MISSING)), None, plain)
     with suppress(pa.ArrowInvalid):
         return _cast(plain)
     known: dict[Any, float | None] = {None: np.nan, **words}

@@ -9,14 +9,14 @@ from ..exceptions import FileError
 from ..frames import is_video
 from ..targets import LEVELS
 from ._cells import END, TIMECODE, advise_values, parse_clock, to_text
-from ._headers import OTHER, ROW, advise, interpret
+from ._headers import NAMING, OTHER, ROW, advise, interpret
 from ._reading import ask
 from ._recordings import Finder, get_end, read_times
 from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES, StrPath, report
 from .sheets import Sheet, reject_cells
 
 WRITTEN_LEVELS = [*LEVELS, True, False, *"012345ABCDE"]  # a column with an odd word stays text
-_KEYS = ["image", "sequence", "subject", "coder", "face"]
+_KEYS = [*NAMING, "coder", "face"]
 _REMARK = re.compile(r"(?i)comment|note|remark|descri|condition|task|phase|trial|rating|emotion")
 _FACT = re.compile(
     r"(?i)(?<![a-z])(pain|score|scale|age|sex|gender|group|block|session|diagnos[ie]s|a?etiology"
@@ -103,7 +103,7 @@ def check_whole_videos(sheet: Sheet, find: Finder, key: str = "image") -> None:
     videos = sheet.table[key].dropna()
     videos = videos[~videos.str.lower().str.endswith(IMAGE_SUFFIXES)]
     for name in list(sheet.unknown):
-        if is_fact(name) and not TIMECODE.fullmatch(to_text(sheet.table[name].iloc[0])):
+        if is_fact(name) and not any(TIMECODE.match(to_text(c)) for c in sheet.table[name][:1]):
             continue
         texts = sheet.table[name][videos.index].dropna().map(to_text).astype(str)
         are_ratings = texts.str.fullmatch(r"-?\d|10").all() and 1 < texts.nunique() < len(texts)

@@ -32,6 +32,7 @@ from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES, StrPath, check_name, list_fil
 from .sheets import Options, Source, check_names, name_source, reject_cells
 
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
+_DITTO = ", with its suffix, or else a ditto mark and fill_down=True"
 _STREAMS = (".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".vob", ".mod", ".tod")  # of a fixed rate
 
 
@@ -159,7 +160,7 @@ def _read_table(
         reject_cells(path, X, "image", X["image"].isna(), "a file's name")
         paths = locate(path, X["image"].unique().tolist())
         unlike = [image for image in paths if "." not in image and not Path(paths[image]).exists()]
-        reject_cells(path, X, "image", X["image"].isin(unlike), "a file's name, with its suffix")
+        reject_cells(path, X, "image", X["image"].isin(unlike), f"a file's name{_DITTO}")
         X["image"] = X["image"].map(paths)
         is_own = counts_frames or (first_frame is None and "timestamp" in X) or "fit_ok" in X
         if "frame" in X and not is_own and (rows := _find_videos(X)).any():

@@ -16,6 +16,7 @@ LISTS = "frames"  # the role of a column whose cells each list several
 SPAN = "span"  # the role of a column whose cells each hold an onset and an offset
 DASH = r"\s*(?:[-\N{EN DASH}\N{EM DASH}~]|to)\s*"  # between them
 FIELD = re.compile(r"\{([^{}]+?)(?::(\d))?\}")  # in a key of `columns`; a number may be padded
+NAMING = ["image", "sequence", "subject"]  # the first that a sheet has names its recordings
 FLAG_COLUMNS = ("neutral", "fit_ok", *HIDDEN_COLUMNS)
 LAYOUT = "A sheet needs a header, and a row for each item; reshape any other with columns=."
 JOINING = (

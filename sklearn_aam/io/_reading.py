@@ -9,6 +9,7 @@ from typing import TextIO, cast
 from ..exceptions import FileError, InputError
 
 _MOST_QUESTIONS = 8
+# What a reader asks, its hints on columns, and what it assumes of each file's letters.
 _inquiry: ContextVar[tuple[list[InputError], list[str], dict[str, str]]] = ContextVar("inquiry")
 _audience: ContextVar[tuple[TextIO, set] | None] = ContextVar("audience", default=None)
 

@@ -9,13 +9,12 @@ import pandas as pd
 from ..exceptions import FileError
 from ._cells import DELETE, END, SKIP, Values, to_text
 from ._doubts import check_markers, check_marks, check_trial_columns, check_whole_videos
-from ._headers import TIME_COLUMN, Columns, advise
+from ._headers import NAMING, TIME_COLUMN, Columns, advise
 from ._reading import ask, asking_at_once, tell
 from ._spans import choose_first_frame, read_spans
 from .files import SHEET_SUFFIXES, StrPath, count, list_some, name_files, report
 from .sheets import Options, Source, check_names, name_source, open_sheet, reject_cells
 
-_KEYS = ["image", "subject", "sequence"]
 _BIDS = "_events.tsv"
 Length = float | Literal["next"] | None
 _DAY = 86_400  # seconds; no recording is that long
@@ -93,7 +92,7 @@ def open_trials(
     """Return what `read_trials` does."""
     if not Path(path).is_dir():
         table, name = _read_file(path, options, duration, first), Path(path).name
-        if name.startswith("sub-") and name.endswith(_BIDS) and table.filter(_KEYS).empty:
+        if name.startswith("sub-") and name.endswith(_BIDS) and table.filter(NAMING).empty:
             table["image"] = name.removesuffix(_BIDS)
     elif files := name_files(path, (_BIDS,)) or name_files(path, SHEET_SUFFIXES):
         options = options._replace(is_alone=False)
@@ -103,16 +102,16 @@ def open_trials(
         names = pd.Series([n for n, part in parts.items() for _ in part.index], table.index)
         people = table.reindex(columns=["subject"])["subject"]
         stems = names.map(lambda name: Path(name).name.removesuffix("_events"))
-        if len(parts) > stems.nunique() == 1 and table.filter(_KEYS).empty:  # as in P01/trials.csv
+        if len(parts) > stems.nunique() == 1 and table.filter(NAMING).empty:  # as in P01/trials.csv
             table["subject"] = names.map(lambda name: Path(name).parent.name)
         elif "image" not in table and (people.hasnans or names.groupby(people).nunique().max() > 1):
             table["image"] = stems if stems.nunique() == len(parts) else names
     else:
         raise FileError(path, f"holds no {', '.join(SHEET_SUFFIXES)}; pass any other file alone.")
-    for name in table.columns.intersection([*_KEYS, "condition"]):
+    for name in table.columns.intersection([*NAMING, "condition"]):
         values = table[name].dropna().unique()
         tell(f"  {count(len(values), name)}: {list_some(values, 6)}")
-    if table.columns.intersection(_KEYS).empty:
+    if table.columns.intersection(NAMING).empty:
         tell("  Every recording has all the trials.")
     return table
 
@@ -128,14 +127,14 @@ def _read_file(
         skips = {cell: SKIP if meaning == END else meaning for cell, meaning in values.items()}
         kept = open_sheet(path, options._replace(values=skips), "trials")
     cells = found.table
-    keys = [own.map(to_text) for _, own in cells.reindex(columns=_KEYS).items()]
+    keys = [own.map(to_text) for _, own in cells.reindex(columns=NAMING).items()]
     if "origin" in cells:  # it may be written once for each recording
         cells["origin"] = cells["origin"].groupby(keys).ffill()
-    if not any(map(TIME_COLUMN.fullmatch, found.headers)) and not cells.filter(_KEYS).empty:
-        if duration in (None, 0, "next") or cells.filter(_KEYS).duplicated().any():
+    if not any(map(TIME_COLUMN.fullmatch, found.headers)) and not cells.filter(NAMING).empty:
+        if duration in (None, 0, "next") or cells.filter(NAMING).duplicated().any():
             whole = " or, if each row is a whole recording, pass duration=10 with its seconds"
             raise found.lacks("onset", whole)
-        check_whole_videos(found, lambda _: None, cells.filter(_KEYS).columns[0])
+        check_whole_videos(found, lambda _: None, cells.filter(NAMING).columns[0])
         cells["onset_s"], found.headers["onset_s"] = 0.0, "onset"
         tell("  Each trial starts with its recording.")
     spans, times = read_spans(found), list(filter(TIME_COLUMN.fullmatch, found.headers))
@@ -169,7 +168,7 @@ def _read_file(
         raise FileError(path, f"row {has_no_end.idxmax()}: the trial has no length; {advice}.")
     is_late = np.isfinite(table["offset"]) & (table["offset"] > table["onset"])
     reject_cells(path, table, "offset", ~is_late, "the trial to end after its onset")
-    check_names(path, table, [*_KEYS, "origin"])
+    check_names(path, table, [*NAMING, "origin"])
     if "condition" in table:
         reject_cells(path, table, "condition", table["condition"].isna(), "a name in every row")
         text = table["condition"].astype(str)

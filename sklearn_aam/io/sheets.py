@@ -35,7 +35,7 @@ UNITS = {"seconds": "_s", "milliseconds": "_ms", "frames": "_frame"}  # as roles
 _UNIT = r"(?i)(?<![a-z/])(?<!\d )(?:(?P<_s>s|secs?)|(?P<_ms>ms|msec)|(?P<_frame>frames?))\W*$"
 _NOTED = re.compile(rf"(.+?)[(\[](?!{OTHER}\))")  # a header, and a note in brackets
 _NAMES = ("image", "sequence", "subject", "coder", "visit", "date")  # often written only once
-_LABELS = ("image", "subject", "coder", "side", "mirrored")  # that may stand above a table
+_LABELS = ("image", "subject", "coder", "side", "mirrored", "origin")  # may stand above a table
 _TITLE_ROWS = 50  # how far down the header is looked for
 _WORKSHEET = "worksheet"  # the column of the worksheets' names, which stacks them if it has a role
 _FOREIGN = {  # how files that hold no table begin, and what to do with them
@@ -214,8 +214,9 @@ def _fill_down(cells: _Cells, said: Columns, kind: str) -> _Cells:
     joined = [n for key, role in said.items() if role in _NAMES for n, _ in FIELD.findall(key)]
     for n, name in enumerate(table.column_names):
         if name in joined or _headers.interpret(said.get(name) or name, kind)[0] in _NAMES:
-            above = pc.fill_null_forward(pc.if_else(pc.equal(table[n], name), None, table[n]))
-            filled = pc.coalesce(table[n], pc.if_else(is_filled, above, None))
+            own = pc.if_else(pc.is_in(table[n], pa.array([*'"\N{DITTO MARK}'])), None, table[n])
+            above = pc.fill_null_forward(pc.if_else(pc.equal(own, name), None, own))
+            filled = pc.coalesce(own, pc.if_else(is_filled, above, None))
             table = table.set_column(n, name, filled)
     return cells._replace(table=table)
 
@@ -350,7 +351,7 @@ def _add_labels(cells: _Cells, options: Options, kind: str | None) -> _Cells:
     labels = find_labels(cells.titles, table.to_pandas().astype(object).fillna(""))
     table, rows = table.take(labels.index.to_numpy()), pd.Index(cells.rows)[labels.index]
     names, is_judged = [*table.column_names, *labels], kind or _WORKSHEET in said
-    roles = {n: _headers.interpret(said.get(n) or n, kind or "codes")[0] for n in names}
+    roles = {n: _headers.interpret(said.get(n) or n, kind or "log")[0] for n in names}
     for name in labels.columns.difference(table.column_names, sort=False):
         is_new = roles[name] not in map(roles.get, cells.table.column_names)
         may_matter = labels[name].nunique() > 1 or (name != "title" and is_judged)
@@ -384,7 +385,7 @@ def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
     content = read_text(path, MAX_ANNOTATION_BYTES, options.encoding).encode()
     if is_list := set(options.columns or ()) == {"#1"}:  # of names, which may hold blanks
         content = re.sub(rb"(?m)^# .*", b"", content)
-    elif not re.search(rb"[,;\t|]", content):  # so blanks may line up its columns
+    elif re.match(rb".*\S  +\S", content) and not re.search(rb"[,;\t|]", content):  # lined up
         content = re.sub(rb"(?<=\S)  +(?=\S)", b"\t", content)
     head = b"".join(islice(io.BytesIO(content), 2 * _TITLE_ROWS)).splitlines(keepends=True)
     lines = [line.decode() for line in head[: 2 * _TITLE_ROWS]]

@@ -1768,3 +1768,8 @@ def test_foreign_words_in_folders_are_not_taken_for_patients(tmp_path, folders):
         (tmp_path / name / "riposo.jpg").touch()
     with pytest.raises(FileError, match="pattern="):
         palsy.read_visits(tmp_path, tasks={"riposo": "rest"})
+
+
+def test_a_label_can_be_dismissed(load):
+    text = "Video: see the folder\nframe,AU12\n0,3"
+    assert load(text, columns={"Video": None})[1]["AU12"][0] == 3

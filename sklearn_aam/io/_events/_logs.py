@@ -35,9 +35,6 @@ def read_log(sheet: Sheet, find: Finder) -> Iterator[Annotation]:
     others = [name for name in kept if name not in values and not _BOOKKEEPING.match(squash(name))]
     if "time" in table and not any(role.startswith("onset") for role in sheet.headers):
         table, sheet.headers["onset_s"] = table.assign(onset_s=table["time"]), "Time"
-    for cells in sheet.titles:  # until BORIS 7
-        if len(cells) > 1 and squash(cells[0]) == "timeoffsets":
-            table = table.assign(origin=float(cells[1].replace(",", ".") or 0))
     table = table.assign(**read_spans(sheet._replace(table=table)), row=table.index)
     rows = table.to_dict("records")
     for row in rows:  # BORIS writes "None" where no modifier is chosen

@@ -1,6 +1,5 @@
 """A fitted model's steps around its fitter, and what those after it need from the engine."""
 
-import re
 import warnings
 from collections.abc import Sequence
 from copy import copy
@@ -14,6 +13,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.validation import check_is_fitted
 
 from .. import facs
+from .._named_matrix import split_score_name
 from .._predictions import COLUMN_KINDS, Predictions, parse_column
 from .._steps import map_steps, split_model
 from ..action_units import AUPredictor
@@ -22,11 +22,9 @@ from ..exceptions import InputError
 from ..facs._pain import tabulate_pain
 from ..features import AUEvidence
 from ..fitting import AAMFitter
-from ..frames import check_frames, get_fit_ok, has_landmark_columns
+from ..frames import check_frames, get_fit_ok, has_landmark_columns, with_faces
 from ..metrics import get_predictions
 from ..targets import au_name, au_number
-
-_SIDE = re.compile(r"(_right|_left)?(?=(_over_[^_]+s)*$)")  # its place in a score's name
 
 
 class Steps(NamedTuple):
@@ -60,6 +58,11 @@ class Steps(NamedTuple):
         """Return what the engine is to take from each face."""
         return tuple(reader._extractor() for reader in self.readers)
 
+    @property
+    def needs_neutral_rows(self) -> bool:
+        """Whether a frame's result also depends on rows beyond its `context`, for a baseline."""
+        return any(isinstance(s, AUPredictor) and s.baseline == "neutral" for s in self.after)
+
     def prepare(self, X: pd.DataFrame) -> tuple["Steps", pd.DataFrame]:
         """Return the steps as they apply to a table, and that table as the fitter gets it."""
         X = check_frames(X)
@@ -68,6 +71,9 @@ class Steps(NamedTuple):
         if self.fitter and self.fitter.annotations == "keep" and has_landmark_columns(X.columns):
             # Keyframes move the landmarks once a whole clip has been tracked.
             return self._replace(readers=[], context=(np.inf, np.inf)), X
+        if self.needs_neutral_rows and with_faces(X) is not X:
+            # Faces that only their boxes tell apart are known by the rows in between.
+            return self._replace(context=(np.inf, np.inf)), X
         return self, X
 
     def predict(self, table: pd.DataFrame, extracted: Sequence[np.ndarray] = ()) -> pd.DataFrame:
@@ -144,7 +150,7 @@ def _split_sides(step: Any, X: Any, predictor: Any) -> list:
     wide = pd.DataFrame(np.asarray(step.transform(X)), columns=step.get_feature_names_out())
     parts = [wide[names]]
     for side in facs.SIDES:
-        sided = (_SIDE.sub(f"_{side}", name, count=1) for name in names)
+        sided = (f"_{side}".join(split_score_name(name)) for name in names)
         columns = [new if new in wide else old for new, old in zip(sided, names, strict=True)]
         parts.append(wide[columns].set_axis(names, axis=1))
     return parts if hasattr(predictor, "feature_names_in_") else [p.to_numpy() for p in parts]

@@ -198,6 +198,8 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
             raise InputError(f"it has no column {absent.pop()!r}, only {list_some(header, 12)}")
         kind = kind or _headers.find_kind(header, own)
         sheet = _name_columns(path, cells, header, kind, options._replace(columns=own))
+    lost = [row for row in cells.titles if sum(bool(re.fullmatch(r"[\d.,:]+", c)) for c in row) > 1]
+    report(f"Rows above the header of {path} hold numbers, but are not read", lost)
     _check_notes(sheet)
     if guess := get_assumption(path):  # a file's name is found or not, but any other name passes
         names = sheet.table.filter([*_NAMES[1:], "condition"]).map(to_text).to_numpy().flat

@@ -135,3 +135,9 @@ def test_an_error_is_one_line_and_changes_no_file(run, study, model, monkeypatch
     assert text.splitlines()[-1].startswith("error: ")
     assert message in text.splitlines()[-1]
     assert {path: path.stat().st_mtime_ns for path in study.rglob("*")} == before
+
+
+def test_a_sheets_encoding_can_be_named(tmp_path, capsys):
+    (path := tmp_path / "t.csv").write_text("condition,onset,duration\nsoğuk,0.5,2", "cp1254")
+    assert main(["inspect", str(path), "--encoding", "cp1254"]) == 0
+    assert "soğuk" in capsys.readouterr().out

@@ -1773,3 +1773,8 @@ def test_foreign_words_in_folders_are_not_taken_for_patients(tmp_path, folders):
 def test_a_label_can_be_dismissed(load):
     text = "Video: see the folder\nframe,AU12\n0,3"
     assert load(text, columns={"Video": None})[1]["AU12"][0] == 3
+
+
+def test_a_block_above_the_header_is_not_lost_in_silence(trials):
+    with pytest.warns(UserWarning, match="above the header.*0.5"):
+        trials("onset,Dauer\n0.5,1\n\nonset,duration\n2.5,1")

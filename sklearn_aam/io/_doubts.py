@@ -7,19 +7,22 @@ import pandas as pd
 
 from ..exceptions import FileError
 from ..frames import is_video
-from ._cells import parse_clock, to_text
-from ._headers import OTHER, ROW, advise, interpret
+from ..targets import LEVELS
+from ._cells import END, TIMECODE, advise_values, parse_clock, to_text
+from ._headers import NAMING, OTHER, ROW, advise, interpret
 from ._reading import ask
 from ._recordings import Finder, get_end, read_times
-from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES, report
-from .sheets import Sheet
+from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES, StrPath, report
+from .sheets import Sheet, reject_cells
 
-_KEYS = ["image", "sequence", "subject", "coder", "face"]
+WRITTEN_LEVELS = [*LEVELS, True, False, *"012345ABCDE"]  # a column with an odd word stays text
+_KEYS = [*NAMING, "coder", "face"]
 _REMARK = re.compile(r"(?i)comment|note|remark|descri|condition|task|phase|trial|rating|emotion")
 _FACT = re.compile(
     r"(?i)(?<![a-z])(pain|score|scale|age|sex|gender|group|block|session|diagnos[ie]s|a?etiology"
     r"|treatment)s?(?![a-z])"
 )
+_EXCLUDING = re.compile(r"(?i)exclu|includ|discard|reject|ignore|usable")
 _START = re.compile(r"(?i)start|onset(?!.?delay)|begin|cam|trigger|sync")
 _DECISIVE = re.compile(r"(?i)frame|start|onset|begin|apex|time|side|[\W_](m?s|sec\w*)\W*$")
 _AMOUNT = re.compile(
@@ -51,6 +54,26 @@ def list_suspects(sheet: Sheet, table: pd.DataFrame) -> dict[str, pd.Series]:
     }
 
 
+def check_marks(sheet: Sheet) -> None:
+    """Warn of a column that seems to mark a few rows to leave out, with a short word or by name."""
+    marks = []
+    for name in sheet.unknown if "fit_ok" not in sheet.headers else ():
+        counts = sheet.table[name].map(to_text).value_counts()
+        are_flags = len(counts) == 2 and counts.index.str.fullmatch(r"[^\W\d]{1,5}").all()
+        is_rare = are_flags and 3 * counts.min() <= counts.max() and not is_fact(name)
+        marks += [name] if is_rare or (_EXCLUDING.search(name) and len(counts) > 1) else []
+    way = "unless you pass values={'HEADER: CELL': 'skip'}, all rows are read"
+    report(f"Columns of {sheet.path} seem to mark rows to leave out; {way}", marks)
+
+
+def check_levels(path: StrPath, table: pd.DataFrame, name: str) -> None:
+    """Refuse a filled cell that is no level."""
+    is_odd = table[name].notna() & ~table[name].isin(WRITTEN_LEVELS)
+    way = advise_values(table[name][is_odd].map(to_text).unique().tolist())
+    expected = f"a level from 0 to 5; {way}. If it lists AUs, stack it with columns="
+    reject_cells(path, table, name, is_odd, expected)
+
+
 def check_naming(sheet: Sheet, find: Finder) -> None:
     """Refuse an unknown column that names recordings, where no known one does."""
 
@@ -79,7 +102,9 @@ def check_whole_videos(sheet: Sheet, find: Finder, key: str = "image") -> None:
         return
     videos = sheet.table[key].dropna()
     videos = videos[~videos.str.lower().str.endswith(IMAGE_SUFFIXES)]
-    for name in [name for name in sheet.unknown if not is_fact(name)]:
+    for name in list(sheet.unknown):
+        if is_fact(name) and not any(TIMECODE.match(to_text(c)) for c in sheet.table[name][:1]):
+            continue
         texts = sheet.table[name][videos.index].dropna().map(to_text).astype(str)
         are_ratings = texts.str.fullmatch(r"-?\d|10").all() and 1 < texts.nunique() < len(texts)
         if are_ratings and videos.is_unique and not _DECISIVE.search(name):
@@ -99,22 +124,29 @@ def _is_within(video: str | None, text: str) -> bool:
     return True
 
 
-def check_trial_columns(sheet: Sheet, trials: pd.DataFrame) -> None:
+def check_trial_columns(sheet: Sheet, trials: pd.DataFrame, *, is_alone: bool) -> None:
     """Refuse an unknown column that may hold the trials' people, conditions or zero of time."""
     check_splits(sheet, trials, "image" if "subject" in trials else "subject")
     recordings = trials.reindex(columns=_KEYS).groupby(_KEYS, dropna=False).ngroup()
     said = trials.reindex(columns=["condition"])["condition"].map(to_text).astype(str).str.lower()
     are_files = said.str.endswith(MEDIA_SUFFIXES).any()
-    is_lacking = "condition" not in trials and not trials.filter(_KEYS).empty
+    is_lacking = "condition" not in trials and not (is_alone and trials.filter(_KEYS).empty)
+    onsets = sheet.table.filter(regex="^onset(_m?s|_frame)?$").iloc[:, 0].groupby(recordings).min()
     for name, cells in sheet.table[sheet.unknown].ffill().loc[trials.index].dropna(axis=1).items():
-        n_values = cells.groupby(recordings).nunique().max()
+        own, is_number = cells.groupby(recordings), cells.dtype.kind in "if"
         clocks = cells.map(lambda cell: parse_clock(to_text(cell))).astype(float)
-        are_times = cells.any() if cells.dtype.kind in "if" else (clocks <= trials["onset"]).all()
-        is_start = _START.search(name) and are_times and clocks.max() != 0
-        is_steady = n_values == 1 < len(cells)
+        are_times = cells.any() if is_number else (clocks <= trials["onset"]).all()
+        leads = onsets - (cells if is_number else clocks).groupby(recordings).first()
+        goes_with_onsets = leads.min() >= 0 and leads.std() < onsets.std() / 4
+        is_start = (_START.search(name) or goes_with_onsets) and are_times and clocks.max() != 0
+        is_steady = (n_values := own.nunique().max()) == 1 < len(cells)
+        # Most recordings have the same numbers, but they do not count the trials.
+        designs = own.apply(lambda numbers: tuple(sorted(numbers))).value_counts(normalize=True)
+        is_balanced = own.ngroups > 2 and designs.max() > 2 / 3 and not is_fact(name)
+        is_balanced &= is_number and not own.is_monotonic_increasing.all()
         are_labels = cells.dtype.kind == "O" and n_values > 1 and not trials[name].hasnans
         are_remarks = cells.is_unique and len(cells) > _FEW
-        if are_labels and (are_files or (is_lacking and not are_remarks)):
+        if (are_labels or is_balanced) and (are_files or (is_lacking and not are_remarks)):
             sheet.doubt(name, "may be the trials' condition", "condition")
         elif is_start and is_steady and "origin" not in trials:
             sheet.doubt(name, "may be the time at which the recording began", "origin")
@@ -127,7 +159,9 @@ def check_markers(sheet: Sheet) -> None:
         if all(texts.str.contains(marker).any() for marker in _MARKERS):
             if name == "condition":
                 return report(f"Marks of ends in {sheet.path} begin trials too", texts.unique())
-            advice = f"Give each trial one row, or pass {advise(name, OTHER)} if each row is one"
+            advice = f"If each row is a trial, pass {advise(name, OTHER)}"
+            ends = {f"{name}: {texts[texts.str.contains(_MARKERS[1])].iloc[0]}": END}
+            advice += f"; or else pass duration='next' and values={ends}"
             ask(FileError(sheet.path, f"the column {name!r} marks starts and ends. {advice}."))
 
 
@@ -144,7 +178,7 @@ def check_splits(sheet: Sheet, spans: pd.DataFrame, role: str, *, any_split: boo
     n_twice = _count_overlaps(spans, [alike])
     for name, texts in list_suspects(sheet, spans).items() if n_twice or any_split else ():
         n_values = texts.groupby(recordings).nunique().max()
-        are_names = texts.str.fullmatch(r"(?!True|False|[\d:.-]+$)\S+( \S+)?").all()
+        are_names = texts.str.fullmatch(r"(?!True|False|[\d:.,-]+$)\S+( \S+)?").all()
         is_index = any_split and texts.is_unique and not are_names
         # More than a few rows overlap, and hardly any do within one of the column's values.
         is_repeat = n_twice > len(spans) / 10 + 10 * _count_overlaps(spans, [alike, texts])

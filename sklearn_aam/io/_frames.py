@@ -32,6 +32,7 @@ from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES, StrPath, check_name, list_fil
 from .sheets import Options, Source, check_names, name_source, reject_cells
 
 _LAST_NUMBER = re.compile(r"(\d+)\D*$")
+_DITTO = ", with its suffix, or else a ditto mark and fill_down=True"
 _STREAMS = (".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".vob", ".mod", ".tod")  # of a fixed rate
 
 
@@ -46,6 +47,7 @@ def read_frames(
     columns: Columns | None = None,
     values: Values | None = None,
     fill_down: bool = False,
+    encoding: str | None = None,
     image_size: tuple[int, int] | None = None,
     first_frame: int | None = None,
 ) -> pd.DataFrame:
@@ -71,7 +73,7 @@ def read_frames(
     video : path-like, optional
         The video, photograph or folder of frames that a file of landmarks is about, if it is not
         found by its name.
-    sheet, columns, values, fill_down
+    sheet, columns, values, fill_down, encoding
         As in `read_sheet`.
     image_size : (width, height), optional
         For TPS or MediaPipe's points, if their images are not there.
@@ -94,7 +96,7 @@ def read_frames(
     path = name_source(path)
     name = check_name(os.path.abspath(path))  # noqa: PTH100 (links keep their names)
     if not (Path(name).is_dir() or name.lower().endswith(MEDIA_SUFFIXES)):
-        options = Options(sheet, columns, values, fill_down, frame_rate=frame_rate)
+        options = Options(sheet, columns, values, fill_down, encoding, frame_rate=frame_rate)
         X = _read_table(path, video, options, image_size, first_frame)
     elif video is not None:
         raise InputError(f"video is for a file of landmarks, which {path} is not.")
@@ -158,7 +160,7 @@ def _read_table(
         reject_cells(path, X, "image", X["image"].isna(), "a file's name")
         paths = locate(path, X["image"].unique().tolist())
         unlike = [image for image in paths if "." not in image and not Path(paths[image]).exists()]
-        reject_cells(path, X, "image", X["image"].isin(unlike), "a file's name, with its suffix")
+        reject_cells(path, X, "image", X["image"].isin(unlike), f"a file's name{_DITTO}")
         X["image"] = X["image"].map(paths)
         is_own = counts_frames or (first_frame is None and "timestamp" in X) or "fit_ok" in X
         if "frame" in X and not is_own and (rows := _find_videos(X)).any():

@@ -7,6 +7,7 @@ from functools import lru_cache
 from ..exceptions import InputError
 from ..frames import BOX_COLUMNS, HIDDEN_COLUMNS
 from ..targets import au_name, au_number
+from .files import MEDIA_SUFFIXES
 
 Columns = Mapping[str, str | None]  # from a header to its role; None leaves the column out
 OTHER = "other"  # the role of a column that is only carried along
@@ -15,17 +16,18 @@ LISTS = "frames"  # the role of a column whose cells each list several
 SPAN = "span"  # the role of a column whose cells each hold an onset and an offset
 DASH = r"\s*(?:[-\N{EN DASH}\N{EM DASH}~]|to)\s*"  # between them
 FIELD = re.compile(r"\{([^{}]+?)(?::(\d))?\}")  # in a key of `columns`; a number may be padded
+NAMING = ["image", "sequence", "subject"]  # the first that a sheet has names its recordings
 FLAG_COLUMNS = ("neutral", "fit_ok", *HIDDEN_COLUMNS)
-LAYOUT = "A sheet needs one header row, and a row for each item; reshape any other with columns=."
+LAYOUT = "A sheet needs a header, and a row for each item; reshape any other with columns=."
 JOINING = (
     "Join a name that is in two columns as in columns={'{subject}_{session}': 'image'}. Give times "
-    "such as 1.2-3.4 the role 'span'. Reshape any other layout, and pass it as a DataFrame. "
-    "If letters look odd, save it as .xlsx."
+    "such as 1.2-3.4 the role 'span', and runs as in columns={'{first}-{last}': 'frames'}. Reshape "
+    "or merge any other tables, and pass them as one DataFrame."
 )
 WIDE = {
     "codes": "Turn a column for each picture into a row with columns={'{image}': 'row'}, or for "
     "each frame with columns={'{frame}': 'row'}. Stack a column for each coder as in "
-    "columns={'AU4_{coder}': 'AU04'}, or for each phase as in columns={'{phase} frame': 'frame'}. "
+    "columns={'AU4_{coder}': 'AU04'}, or others as in columns={'{au} onset': 'onset'}. "
     "Stack a row's AUs and grades as in columns={'AU{nth}': 'au'} and columns={'Grade{nth}': "
     "'intensity'}. Files of one AU each need a 'video' column, and a header such as AU04.",
     "trials": "Stack a column for each trial as in columns={'{condition}_start': 'onset'}, or turn "
@@ -108,12 +110,12 @@ _BOUND = re.compile(
     r"|(?P<frames>f|frames?(?:number|no)?))?"
 )
 TIME_COLUMN = re.compile(r"(onset|offset|duration)(_s|_ms|_frame|)")
-_NUMBER = re.compile(r"\d[\d:.,]*")
+_VALUE = re.compile(rf"(?i)\d[\d:.,]*|.+({'|'.join(map(re.escape, MEDIA_SUFFIXES))})")
 _LOG_COLUMN = re.compile(r"behaviou?r|tier|.*ordinal")  # marks the header of a coders' tool
 _LANDMARK = re.compile(r"([xy])_0*(\d+)")
 _SEPARATORS = re.compile(r"[\W_]+")
 _LIKE_AN_AU = re.compile(
-    r"(?i)(left|right|[LR])?[\W_]*AU[\W_]*[LR]?\d{1,2}(?!\d)|[a-z ]+\(AU ?\d+\)$"
+    r"(?i)(left|right|[LR])?[\W_]*AU[\W_]*[LR]?\d{1,2}(?!\d)|[^\d(]+\(AU ?\d+\)$"
 )
 # What predictors and OpenFace write beside an AU's level. `AU12_R` is a side.
 _ESTIMATE = re.compile(r".*_(probability|expected|std|side|r|c)|.* \(other\)")
@@ -127,7 +129,7 @@ def squash(cell: object) -> str:
 def count_known(cells: list[str], kind: str | None = None, columns: Columns | None = None) -> int:
     """Return how much a row is like a header: the different columns of ours that it names."""
     words = [cell for cell in cells if not cell[:1].isdigit()]
-    if any(map(_NUMBER.fullmatch, cells)):  # beside a number, `AU12` is an event's value
+    if any(map(_VALUE.fullmatch, cells)):  # beside a number or a file's name, `AU12` is a value too
         words = [cell for cell in words if au_number(cell) is None and not names_levels(cell)]
     known = {interpret(cell, kind or "codes")[0] for cell in words} - {""}
     said = [name for key in columns or () for name in [key, *dict(FIELD.findall(key))]]

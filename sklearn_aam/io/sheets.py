@@ -26,18 +26,28 @@ from ..limits import MAX_ANNOTATION_BYTES
 from . import _cells, _headers
 from ._cells import DELETE, FLAGS, SKIP, Column, Values, convert_column, to_text, translate
 from ._headers import FIELD, LAYOUT, OTHER, ROW, TIME_COLUMN, Columns, advise, offer, squash
-from ._layouts import reshape
-from ._reading import ask, asking_at_once, hint, tell
+from ._layouts import find_labels, join_headers, reshape
+from ._reading import ask, asking_at_once, get_assumption, hint, tell
 from .files import StrPath, check_size, count, list_some, read_text, reading, report
 
 Source: TypeAlias = StrPath | pd.DataFrame
 UNITS = {"seconds": "_s", "milliseconds": "_ms", "frames": "_frame"}  # as roles end
 _UNIT = r"(?i)(?<![a-z/])(?<!\d )(?:(?P<_s>s|secs?)|(?P<_ms>ms|msec)|(?P<_frame>frames?))\W*$"
-_EXCLUDING = re.compile(r"(?i)exclu|includ|discard|reject|ignore|usable")
 _NOTED = re.compile(rf"(.+?)[(\[](?!{OTHER}\))")  # a header, and a note in brackets
 _NAMES = ("image", "sequence", "subject", "coder", "visit", "date")  # often written only once
+_LABELS = ("image", "subject", "coder", "side", "mirrored", "origin")  # may stand above a table
 _TITLE_ROWS = 50  # how far down the header is looked for
 _WORKSHEET = "worksheet"  # the column of the worksheets' names, which stacks them if it has a role
+_FOREIGN = {  # how files that hold no table begin, and what to do with them
+    rb"\*\*\* Header Start": "a raw E-Prime log; open its .edat file in E-DataAid, choose File > "
+    "Export in the format for Excel, and pass that file",
+    rb"Scenario -": "a log of Presentation; list its trials with `condition`, `onset` and "
+    "`duration` in seconds (its times over 10,000), and the video's start as `origin`",
+    rb'\s*(\[\s*)?\{\s*"|<\?xml': "JSON or XML; make a DataFrame with a row for each item",
+    rb"#\d\s*\n\S+ \(": "a project that Datavyu saved as CSV; export its cells instead",
+    rb"\s*(\d\.\d{7}e\+0+[01]\s+){2}": "a label file of CK+; load the folder that holds "
+    "`cohn-kanade-images` (the pictures) and `FACS` with datasets.load_ckplus",
+}
 _Score = Callable[[list[str]], tuple[int, int]]  # how much a row is like a header
 
 
@@ -48,6 +58,7 @@ class Options(NamedTuple):
     columns: Columns | None = None
     values: Values | None = None
     fill_down: bool = False
+    encoding: str | None = None
     time_unit: str | None = None
     frame_rate: float | None = None
     blanks: str | None = None
@@ -120,6 +131,7 @@ def read_sheet(
     columns: Columns | None = None,
     values: Values | None = None,
     fill_down: bool = False,
+    encoding: str | None = None,
     blank_is_absent: bool = False,
 ) -> pd.DataFrame:
     """Read a table of frames, codes or results.
@@ -143,6 +155,8 @@ def read_sheet(
         ``{"Valid: 0": "skip"}`` leaves out the rows with that cell; a word needs no header.
     fill_down : bool, default=False
         Whether an empty or merged cell repeats the recording, subject, coder or visit above it.
+    encoding : str, optional
+        That of a text file, such as "cp1250" or "gbk", if it is not UTF-8, UTF-16 or Windows-1252.
     blank_is_absent : bool, default=False
         Whether an empty cell or a dash in a column of levels is 0, and not NaN.
 
@@ -152,7 +166,7 @@ def read_sheet(
         Indexed by the row numbers that a spreadsheet shows.
     """
     blanks = "absent" if blank_is_absent else None
-    options = Options(sheet, columns, values, fill_down, blanks=blanks)
+    options = Options(sheet, columns, values, fill_down, encoding, blanks=blanks)
     return open_sheet(name_source(path), options).table
 
 
@@ -184,11 +198,14 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
             raise InputError(f"it has no column {absent.pop()!r}, only {list_some(header, 12)}")
         kind = kind or _headers.find_kind(header, own)
         sheet = _name_columns(path, cells, header, kind, options._replace(columns=own))
+    lost = [row for row in cells.titles if sum(bool(re.fullmatch(r"[\d.,:]+", c)) for c in row) > 1]
+    report(f"Rows above the header of {path} hold numbers, but are not read", lost)
     _check_notes(sheet)
+    if guess := get_assumption(path):  # a file's name is found or not, but any other name passes
+        names = sheet.table.filter([*_NAMES[1:], "condition"]).map(to_text).to_numpy().flat
+        report(f"{guess}. Check these names", sorted({n for n in names if not n.isascii()}))
     if sheet.unknown:
         hint(f"These columns have no role yet: {sheet.describe(sheet.unknown)}.")
-    marks = [n for n in sheet.unknown if _EXCLUDING.search(n) and len(sheet.table[n].unique()) > 1]
-    report(f"Columns of {path} seem to mark rows to leave out, but all rows are read", marks)
     _tell_columns(sheet)
     return sheet
 
@@ -199,8 +216,9 @@ def _fill_down(cells: _Cells, said: Columns, kind: str) -> _Cells:
     joined = [n for key, role in said.items() if role in _NAMES for n, _ in FIELD.findall(key)]
     for n, name in enumerate(table.column_names):
         if name in joined or _headers.interpret(said.get(name) or name, kind)[0] in _NAMES:
-            above = pc.fill_null_forward(pc.if_else(pc.equal(table[n], name), None, table[n]))
-            filled = pc.coalesce(table[n], pc.if_else(is_filled, above, None))
+            own = pc.if_else(pc.is_in(table[n], pa.array([*'"\N{DITTO MARK}'])), None, table[n])
+            above = pc.fill_null_forward(pc.if_else(pc.equal(own, name), None, own))
+            filled = pc.coalesce(own, pc.if_else(is_filled, above, None))
             table = table.set_column(n, name, filled)
     return cells._replace(table=table)
 
@@ -318,13 +336,30 @@ def read_cells(path: StrPath, options: Options, kind: str | None) -> _Cells:
 
     if isinstance(path, _Unsaved):
         return _from_frame(path.table)
-    if (suffix := Path(path).suffix.lower()) in (".xls", ".ods", ".numbers"):
-        raise FileError(path, "is in a format that is not read; save it as .xlsx or .csv.")
-    if suffix == ".parquet":
+    if (suffix := Path(path).suffix.lower()) == ".parquet":
         cells = _read_parquet(path)
         is_plain = not (options.values or options.fill_down or options.blanks == "absent")
         return cells if is_plain else _from_frame(cells.table.to_pandas())
-    return (_read_excel if suffix in (".xlsx", ".xlsm") else _read_csv)(path, options, score)
+    if suffix in (".xlsx", ".xlsm"):
+        return _read_excel(path, options, kind, score)
+    return _add_labels(_read_csv(path, options, score), options, kind)
+
+
+def _add_labels(cells: _Cells, options: Options, kind: str | None) -> _Cells:
+    """Make columns of the labels above a table, unless they cannot matter."""
+    if not (any(map(any, cells.titles)) and len(cells.rows)):
+        return cells
+    table, said = cells.table, options.columns or {}
+    labels = find_labels(cells.titles, table.to_pandas().astype(object).fillna(""))
+    table, rows = table.take(labels.index.to_numpy()), pd.Index(cells.rows)[labels.index]
+    names, is_judged = [*table.column_names, *labels], kind or _WORKSHEET in said
+    roles = {n: _headers.interpret(said.get(n) or n, kind or "log")[0] for n in names}
+    for name in labels.columns.difference(table.column_names, sort=False):
+        is_new = roles[name] not in map(roles.get, cells.table.column_names)
+        may_matter = labels[name].nunique() > 1 or (name != "title" and is_judged)
+        if name in said or (roles[name] in _LABELS and is_new if roles[name] else may_matter):
+            table = table.append_column(name, pa.array(labels[name], pa.string()))
+    return cells._replace(table=table, rows=rows)
 
 
 def _split_header(
@@ -341,25 +376,29 @@ def _split_header(
         )
     if not options.has_header:
         return [], [f"#{n + 1}" for n in range(max(map(len, rows)))], 0
-    titles = rows[: rows.index(header)]
-    # A merged cell above each group of like columns, as with a coder's name, tells them apart.
-    above = pd.Series(titles[-1] if titles else [], dtype="string").replace("", pd.NA)
-    pairs = zip(header, above.reindex(range(len(header))).ffill().fillna(""), strict=True)
-    header = [f"{n}_{group}" if n and group and header.count(n) > 1 else n for n, group in pairs]
-    return titles, header, len(titles) + 1
+    at = rows.index(header)
+    for top in [top for top in (at, at - 1) if 0 <= top < len(rows) - 1]:
+        if joined := join_headers(rows[top], rows[top + 1], is_known=top < at):
+            return rows[:top], joined, top + 2
+    return rows[:at], header, at + 1
 
 
 def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
-    content = read_text(path, MAX_ANNOTATION_BYTES).encode()
+    content = read_text(path, MAX_ANNOTATION_BYTES, options.encoding).encode()
     if is_list := set(options.columns or ()) == {"#1"}:  # of names, which may hold blanks
         content = re.sub(rb"(?m)^# .*", b"", content)
+    elif re.match(rb".*\S  +\S", content) and not re.search(rb"[,;\t|]", content):  # lined up
+        content = re.sub(rb"(?<=\S)  +(?=\S)", b"\t", content)
     head = b"".join(islice(io.BytesIO(content), 2 * _TITLE_ROWS)).splitlines(keepends=True)
     lines = [line.decode() for line in head[: 2 * _TITLE_ROWS]]
-    if b"*** Header Start" in content[:20]:
-        raise InputError("it is a raw E-Prime log; export its .edat file as text with E-DataAid")
+    for beginning, remedy in _FOREIGN.items():
+        if re.match(beginning, content):
+            raise InputError(f"it is {remedy}")
     marks = ",;\t|" if options.has_header or is_list else "\t;|, "
     tops = {m: [split_line(line, m) for line in lines] for m in marks if m in "".join(lines) + ","}
-    separator = max(tops, key=lambda m: max((score(r) for r in tops[m] if r[1:]), default=(0, 0)))
+    widths = {m: {len(row) for row in rows if any(row)} for m, rows in tops.items()}
+    even = [m for m in tops if len(widths[m]) == 1 < max(widths[m])] or tops
+    separator = max(even, key=lambda m: max((score(r) for r in tops[m] if r[1:]), default=(0, 0)))
     titles, header, number = _split_header(tops[separator][:_TITLE_ROWS], options, score)
     # Programs differ on a separator at the end of the header and of the rows.
     if (first := next(filter(any, tops[separator][number:]), None)) is None:
@@ -368,7 +407,7 @@ def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
         header = (header + [""] * len(first))[: len(first)]
     ragged: list[Any] = []
     names = list(map(str, range(len(header))))
-    start = sum(len(line.encode()) for line in lines[:number])
+    start = sum(map(len, head[:number]))
     table = pyarrow.csv.read_csv(
         pa.BufferReader(pa.py_buffer(content)[start:]),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**23),
@@ -382,13 +421,14 @@ def _read_csv(path: StrPath, options: Options, score: _Score) -> _Cells:
     )
     if b'"' in content and content.count(b"\n", start, -1) >= len(table) + len(ragged):
         _check_quotes(content[start:].decode(), separator, number + 1)
-    for row in ragged:
-        if row.text.strip(f' \t"{separator}'):
-            raise InputError(
-                f"row {number + row.number} has {row.actual_columns} cells, but the header has "
-                f"{len(header)}: {row.text[:60]!r}. If letters look odd, save it as .xlsx"
-            )
     rows = np.delete(np.arange(len(table) + len(ragged)), [row.number - 1 for row in ragged])
+    below = [row.text for row in ragged if row.number > rows.max(initial=0)]
+    notes = [line for line in below if separator not in line and len(line.split()) > 1]
+    report(f"Lines below the table of {path} are left out", notes)
+    for row in ragged:
+        if row.text.strip(f' \t"{separator}') and row.text not in notes:
+            counts = f"has {row.actual_columns} cells, but the header has {len(header)}"
+            raise InputError(f"row {number + row.number} {counts}: {row.text[:60]!r}")
     return _Cells(titles, _gather(header, table.columns), rows + number + 1, separator)
 
 
@@ -407,7 +447,7 @@ def split_line(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _read_excel(path: StrPath, options: Options, score: _Score) -> _Cells:
+def _read_excel(path: StrPath, options: Options, kind: str | None, score: _Score) -> _Cells:
     import openpyxl
 
     with Path(path).open("rb") as file:
@@ -435,10 +475,11 @@ def _read_excel(path: StrPath, options: Options, score: _Score) -> _Cells:
     for name in names:
         titles, header, start = _split_header(pages[name][:_TITLE_ROWS], options, score)
         rows = {number: row for number, row in enumerate(pages[name][start:], start + 1) if row}
-        table = _to_table(header, rows.values())
-        own = pa.array([name] * len(rows), pa.string())
-        tables.append(table.append_column(_WORKSHEET, own) if is_stacked else table)
-        labels += [f"{number} of {name!r}" if is_stacked else number for number in rows]
+        cells = _Cells(titles, _to_table(header, rows.values()), list(rows))
+        cells = _add_labels(cells, options, kind)
+        own = pa.array([name] * len(cells.rows), pa.string())
+        tables.append(cells.table.append_column(_WORKSHEET, own) if is_stacked else cells.table)
+        labels += [f"{number} of {name!r}" if is_stacked else number for number in cells.rows]
     table = pa.concat_tables(tables, promote_options="default") if is_stacked else tables[0]
     return _Cells(titles, table, labels)
 

@@ -15,6 +15,7 @@ from ._tasks import ANY_TASK, REST, TASK_ADVICE, TASKS, find_task, translate_tas
 _FIELDS = ("patient", "visit", "task")
 _SIDES = "l|r|lt|rt|left|right"
 _COUNTER = re.compile(r"(?i)(?<![a-z])((img|dscn?|pxl|vid|mvi)[-_ ]?\d[\d_]*|copy)|\(\d+\)")
+_CODE = re.compile(r"[^\W\d]+-?\d{4}[-_]\d\d")
 MIRRORED = re.compile(r"(?i)mirror|flip|selfie|front.?cam")
 _ADVICE = "Say what the parts of a path are, as in pattern='{patient}/{visit}/{task}'"
 
@@ -41,10 +42,13 @@ def read_folder(path: StrPath, pattern: str | None, tasks: Columns) -> pd.DataFr
     if not regex:
         table["patient"] = _name_patients(table)
         _check_layout(path, table)
+        n_groups = table["patient"].str.rpartition("/")[0].nunique()  # folders that hold patients
         table["patient"] = _shorten(table["patient"])
-        if _may_hold_sides(table["patient"].drop_duplicates(), is_foreign=bool(tasks)):
+        are_sorted = bool(tasks) and 2 <= n_groups <= 3 and table["patient"].nunique() > n_groups
+        people = table["patient"].drop_duplicates()
+        if are_sorted or _may_hold_sides(people, is_foreign=bool(tasks)):
             advice = "Pass pattern='{patient}_{side}_{visit}_{task}' or the like"
-            names = list_some(table["patient"].unique())
+            names = list_some(people)
             raise FileError(path, f"the names {names} may hold the palsy's side. {advice}.")
     elif "visit" in table:
         _check_visits(path, table)
@@ -62,14 +66,14 @@ def _check_visits(path: StrPath, table: pd.DataFrame) -> None:
 
 
 def _may_hold_sides(names: pd.Series, *, is_foreign: bool) -> bool:
-    """Tell whether patients' names hold a side, or end in two or three words after their numbers.
+    """Tell whether patients' names hold a side or a note, or end in one of two or three words.
 
     Such words are more likely surnames, unless patients share them or the tasks are foreign too.
     """
     words = names.str.extract(r"\d[\W_]+([^\W\d_]+)$", expand=False).str.lower()
     are_few = words.notna().all() and 2 <= words.nunique() <= 3
-    are_ours = names.str.fullmatch(rf"(?i).+[\W_]({_SIDES})").all()
-    are_ours |= names.str.contains(r"(?i)(?<![a-z])(?:left|right)(?![a-z])").any()
+    are_ours = names.str.contains(rf"(?i)[\W_](?:{_SIDES})(?![^\W_])").all()
+    are_ours |= names.str.contains(r"(?i)(?<![a-z])(?:left|right)(?![a-z])|[(\[][^\W\d]").any()
     return bool(are_ours or (are_few and (is_foreign or not words.is_unique)))
 
 
@@ -112,6 +116,7 @@ def _split(name: str) -> dict | None:
         "visit": visit,
         "owners": "/".join(filter(None, owners)),
         "words": words,
+        "code": next(filter(_CODE.fullmatch, folders[:-1]), None),
         "is_mixed": any(
             owner and VISIT.search(folder) for owner, folder in zip(owners, folders, strict=True)
         ),
@@ -145,6 +150,12 @@ def _check_layout(path: StrPath, table: pd.DataFrame) -> None:
     for image, name, words in table[~is_tied][["image", "patient", "words"]].to_numpy():
         if re.search(r"\d", words) and not name.endswith(words):
             unclear.append(Path(image).name)
+    # So may the rest of a visit's folder, as in `P01/control 2024-07-25`.
+    mixed = names[table["is_mixed"]].drop_duplicates()
+    if (parents := mixed.str.replace(r"[^/]+$", "", regex=True)).nunique() > 1:
+        unclear += mixed[parents.duplicated(keep=False)].tolist()
+    # So may `PF-2023-04/J0`, where a year and a month are a part of a code.
+    unclear += table["code"].dropna().unique().tolist()
     if len(unclear) > 1:
         raise FileError(path, f"{list_some(unclear)} may be patients or visits. {_ADVICE}.")
     is_paired = is_rest.groupby([names, table["visit"]]).nunique().max() > 1

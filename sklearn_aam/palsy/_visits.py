@@ -11,6 +11,7 @@ from ..exceptions import FileError
 from ..frames import get_numbers, is_video
 from ..io._annotations import is_annotations
 from ..io._cells import DELETE, Values, to_text
+from ..io._doubts import check_marks
 from ..io._headers import Columns
 from ..io._reading import ask, asking_at_once, tell
 from ..io._recordings import get_end, locate, read_times
@@ -28,15 +29,17 @@ from ..io.files import (
 )
 from ..io.sheets import Options, Sheet, Source, check_names, name_source, open_sheet, reject_cells
 from ._chronology import are_dates, list_calendars, sort_visits
-from ._folders import read_folder
+from ._folders import MIRRORED, read_folder
 from ._sides import (
     DOUBTS,
     add_sides,
+    add_worksheets,
     guess_role,
     may_be_flags,
     may_be_sides,
     read_words,
-    report_worksheets,
+    read_worksheets,
+    report_remarks,
 )
 from ._tasks import REST, TASK_ADVICE, TASKS, find_task, translate_tasks
 
@@ -55,6 +58,7 @@ def read_visits(
     columns: Columns | None = None,
     values: Values | None = None,
     fill_down: bool = False,
+    encoding: str | None = None,
     pattern: str | None = None,
     tasks: Columns | None = None,
     first_frame: int | None = None,
@@ -72,7 +76,7 @@ def read_visits(
         `mirrored`, `eye_distance_mm`, `age`, a video's `start` and `end` in seconds, a file of
         `landmarks`, the known `side`, and `house_brackmann`, `sunnybrook` or `eface`. Its paths
         count from its own folder.
-    sheet, columns, values, fill_down
+    sheet, columns, values, fill_down, encoding
         As in `io.read_sheet`. For a folder, they are about a sheet within it that gives patients,
         visits or files a `side` or `mirrored`, as in ``columns={"Selfie": "mirrored"}``.
     pattern : str, optional
@@ -108,7 +112,7 @@ def read_visits(
     is_folder, words = Path(path).is_dir(), tasks or {}
     if pattern and not is_folder:
         raise FileError(path, "only a folder takes a pattern.")
-    options = Options(sheet, columns, values, fill_down)
+    options = Options(sheet, columns, values, fill_down, encoding)
     if is_folder:
         table = add_sides(path, read_folder(path, pattern, words), options, words)
     else:
@@ -192,11 +196,15 @@ def _sort(table: pd.DataFrame, is_folder: bool) -> pd.DataFrame:
 
 
 def _read_sheet(path: StrPath, options: Options, words: Columns, first: int | None) -> pd.DataFrame:
-    sheet = open_sheet(path, options, "visits")
+    pages = read_worksheets(path, options)
+    elsewhere = {name for cells in pages.values() for name in cells}
+    is_alone = elsewhere.isdisjoint(options.columns or ())
+    sheet = open_sheet(path, options._replace(is_alone=is_alone), "visits")
     for role in ("patient", "task", "image"):
         if role.replace("patient", "subject") not in sheet.headers:
-            raise sheet.lacks(role)
+            raise sheet.lacks(role, " or, if the paths say it, give the sheet's folder instead")
     table = sheet.table.rename(columns={"patient": "patient (other)", "subject": "patient"})
+    table = _spread_facts(table)
     if "date" in table:
         table["date"] = _drop_times(path, table)
     if "visit" not in table:
@@ -217,15 +225,29 @@ def _read_sheet(path: StrPath, options: Options, words: Columns, first: int | No
         table["landmarks"] = table["landmarks"].map(lambda n: resolve(n, path), na_action="ignore")
     if "eye_distance_cm" in table and "eye_distance_mm" not in table:
         table["eye_distance_mm"] = 10 * table.pop("eye_distance_cm")
-    table = table.assign(
-        task=tasks, image=table["image"].map(locate(path, table["image"].tolist()))
-    )
+    images = table["image"].map(locate(path, table["image"].tolist()))
+    if not (are_files := images.str.lower().str.endswith(MEDIA_SUFFIXES)).any() and not odd:
+        reject_cells(path, table, "image", ~are_files, "the name of a photograph or a video")
+    table = table.assign(task=tasks, image=images)
     _check_unknown(sheet, table, is_foreign=bool(words))
-    if options.sheet and str(path).lower().endswith((".xlsx", ".xlsm")):
-        report_worksheets(path, options.sheet, table)
+    check_marks(sheet)
+    titles = [cell for row in sheet.titles for cell in row if MIRRORED.search(cell)]
+    problem = f"Titles of {path} are not read; if pictures are mirrored, add a column 'mirrored'"
+    report(problem, [] if "mirrored" in table else titles)
+    add_worksheets(path, pages, table, options, words)
     table = _frames_to_times(path, table, first)
     _check_spans(path, table)
     return table[list(dict.fromkeys(["patient", "visit", "task", "image", *table]))]
+
+
+def _spread_facts(table: pd.DataFrame) -> pd.DataFrame:
+    """Move what a row without a file says of its patient, as in REDCap, to the patient's others."""
+    is_bare = table[["task", "image"]].isna().all(axis=1) & table["patient"].notna()
+    names = table.columns.intersection(["side", "age", "eye_distance_mm", "eye_distance_cm"])
+    if not (facts := [name for name in names if table[name][~is_bare].isna().all()]):
+        return table
+    is_kept = ~(is_bare & table[facts].notna().any(axis=1))
+    return table.fillna(table.groupby("patient")[facts].transform("first"))[is_kept].copy()
 
 
 def _drop_times(path: StrPath, table: pd.DataFrame) -> pd.Series:
@@ -303,3 +325,5 @@ def _check_unknown(sheet: Sheet, table: pd.DataFrame, *, is_foreign: bool) -> No
             sheet.doubt(name, DOUBTS["side"], "side")
         elif is_foreign and "mirrored" not in table and may_be_flags(name, texts):
             sheet.doubt(name, DOUBTS["mirrored"], "mirrored")
+        elif "side" not in table:
+            report_remarks(sheet.path, table[name])

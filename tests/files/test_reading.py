@@ -1445,3 +1445,336 @@ def test_a_repeated_header_is_not_filled_down(trials):
     header = "subject,onset,offset"
     table = trials(f"{header}\nA,0.5,1\n{header}\n,2,3", fill_down=True)
     assert table["subject"].tolist() == ["A", "A"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        ("cp1250", "ból"),
+        ("cp1251", "боль"),
+        ("cp1254", "soğuk"),
+        ("cp932", "痛み"),
+        ("gbk", "疼痛"),
+    ],
+)
+def test_any_encoding_can_be_named(tmp_path, encoding, name):
+    (path := tmp_path / "t.csv").write_text(f"condition,onset,duration\n{name},1,2", encoding)
+    assert io.read_trials(path, encoding=encoding)["condition"].item() == name
+
+
+def test_an_assumed_encoding_is_shown_with_its_cells_and_its_option(tmp_path, write):
+    (path := tmp_path / "t.csv").write_text("condition,onset,duration\nsoğuk,1,2", "cp1254")
+    with io.show_reading(shown := StringIO()), pytest.warns(UserWarning, match="encoding=.*soðuk"):
+        io.read_trials(path)
+    assert re.search("Windows-1252, as in 'soðuk'.*encoding=", shown.getvalue())
+    assert "--encoding='cp1250'" in describe_warning(shown.getvalue())
+    for encoding, text in ("cp1251", "video,facs\na,нет"), ("cp932", "video,facs\n。,0"):
+        path.write_text(text, encoding)
+        with pytest.raises(InputError, match="encoding="):
+            load_study(write(tmp_path / "a.png").parent, path)
+    with pytest.raises(FileError, match="unknown encoding"):
+        io.read_trials(path, encoding="japanese")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "video,AU4,,AU12,\n,onset,offset,onset,offset",
+        ",AU4,,AU12,\nvideo,onset,offset,onset,offset",
+        "Study 1\nvideo,AU4,AU4,AU12,AU12\n,onset,offset,onset,offset",
+    ],
+)
+def test_two_header_rows_are_joined(load, header):
+    columns = {"onset_{au}": "onset", "offset_{au}": "offset"}
+    y = load(f"{header}\na,0.4,0.8,1.0,2.0", columns=columns)[1]
+    assert (active(y, "AU04"), active(y)) == ([10, 19], [25, 49])
+
+
+@pytest.mark.parametrize(
+    "header", ["frame,AU4,,AU6,,AU12,\n,L,R,L,R,L,R", ",AU4,,AU6,,AU12,\nframe" + ",left,right" * 3]
+)
+def test_sides_below_their_aus_need_no_option(load, header):
+    X, y = load(f"{header}\n0,0,0,2,2,0,3")
+    assert (y.iloc[0].tolist(), X["AU12_side"][0]) == ([0, 2, 3], "right")
+
+
+def test_a_first_row_is_not_taken_for_a_second_header(tmp_path, write):
+    for first in "a.png,A,A,dark", "a.png,,A,dark":
+        text = f"image,AU4,AU6,\n{first}\nb.png,0,B,"
+        assert len(io.read_sheet(write(tmp_path / "a.csv", text))) == 2
+
+
+def test_a_span_may_leave_one_au_uncoded(load):
+    text = "start,end,AU04,AU12\n0,1.0,-99,3\n1.0,2.0,2,0\n2.0,2.5,0,-99"
+    with pytest.raises(FileError, match=r"values=\{'-99': None\}"):
+        load(text)
+    with pytest.raises(FileError, match="blanks='uncoded'"):
+        load(text, values={"-99": None})
+    for labels, levels in ("auto", [-1, 3, 2, 0, 0, -1]), ("presence", [-1, 1, 1, 0, 0, -1]):
+        X, y = load(text, values={"-99": None}, blanks="uncoded", labels=labels)
+        assert y.fillna(-1).loc[[0, 25, 50]].to_numpy().ravel().tolist() == levels
+        assert list(X) == ["image", "frame", "timestamp"]
+
+
+def test_a_label_file_of_ckplus_is_named(load):
+    with pytest.raises(FileError, match="load_ckplus"):
+        load("   9.0000000e+00   4.0000000e+00\n   1.7000000e+01   2.0000000e+00\n")
+
+
+def test_a_note_that_speaks_of_mirroring_must_be_listed_or_dismissed(tmp_path, write):
+    for name in "P1/rest.jpg", "P1/smile.jpg":
+        (tmp_path / "P1").mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    write(tmp_path / "P1/notes.txt", "Right palsy. She sends selfies.")
+    with pytest.raises(FileError, match=r"sends selfies.*columns=\{'notes.txt': 'other'\}"):
+        palsy.read_visits(tmp_path)
+    assert "mirrored" not in palsy.read_visits(tmp_path, columns={"notes.txt": "other"})
+    write(tmp_path / "sides.csv", "patient,side,mirrored\nP1,right,yes")
+    with pytest.warns(UserWarning, match="notes.txt"):
+        visits = palsy.read_visits(tmp_path, columns={"side": "side", "mirrored": "mirrored"})
+    assert visits[["side", "mirrored"]].to_numpy().tolist() == [["right", 1]] * 2
+
+
+def test_a_side_in_a_remark_is_not_lost_in_silence():
+    sheet = pd.DataFrame({"patient": "P1", "task": ["rest"], "file": "a.jpg", "Notes": "Left VII"})
+    with pytest.warns(UserWarning, match="'Notes': 'side'.*Left VII"):
+        palsy.read_visits(sheet)
+    visits = palsy.read_visits(sheet, columns={"Notes": "side"}, values={"Left VII": "left"})
+    assert visits["side"].item() == "left"
+
+
+def test_commas_within_cells_do_not_part_a_sheet_of_semicolons(load):
+    with pytest.raises(FileError, match="its widest has Datei, Codes"):
+        load("Datei;Codes\na.mp4;AU4, AU5, AU7\nb.mp4;AU12")
+
+
+def test_a_binary_file_is_not_taken_for_text(tmp_path):
+    (path := tmp_path / "codes.sav").write_bytes(b"$FL2@(#) SPSS DATA FILE\0\0AU4\n\0")
+    with pytest.raises(FileError, match=r"not text.*save it as \.xlsx"):
+        io.read_sheet(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("id,side,photo_rest\n1,left,\n1,,a.jpg\n2,right,\n2,,b.jpg", {"photo_{task}": "image"}),
+        ("id,side,task,file\n1,left,,\n1,,rest,a.jpg\n2,right,,\n2,,rest,b.jpg", None),
+    ],
+)
+def test_a_patients_own_row_gives_the_side(tmp_path, write, text, columns):
+    visits = palsy.read_visits(write(tmp_path / "v.csv", text), columns=columns)
+    assert visits[["patient", "side"]].to_numpy().tolist() == [["1", "left"], ["2", "right"]]
+
+
+def test_sides_on_another_worksheet_can_be_named_in_any_language(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "v.xlsx") as book:
+        people = pd.DataFrame({"Codice": ["P1", "P2"]})
+        people.assign(Lato=["dx", "sx"]).to_excel(book, sheet_name="Pazienti", index=False)
+        photos = people.assign(task="rest", file=["a.jpg", "b.jpg"])
+        photos.to_excel(book, sheet_name="Foto", index=False)
+    read = partial(palsy.read_visits, path, sheet="Foto", values={"dx": "right", "sx": "left"})
+    with pytest.warns(UserWarning, match="'Lato': 'side'"):
+        read(columns={"Codice": "patient"})
+    assert read(columns={"Codice": "patient", "Lato": "side"})["side"].tolist() == ["right", "left"]
+
+
+def test_a_subject_that_fits_two_videos_can_be_spelt_out(trials):
+    videos = pd.DataFrame({"image": ["/exp1/P1_heat.mp4", "/exp1/P2_heat.mp4"]})
+    text = "subject,onset,duration\n1,0.5,1\n2,1.5,1"
+    table = trials(text, columns=paste(facs.match_trials, trials(text), videos))
+    assert [own.tolist() for own in facs.match_trials(table, videos)] == [[0], [1]]
+
+
+@pytest.mark.parametrize("label", ["Participant :,{}", "Participant: {},", "Proband,{}", "{},"])
+def test_blocks_of_trials_belong_to_the_person_above_them(trials, label):
+    blocks = [f"{label.format(f'P0{n}')}\nonset,duration\n{n}.5,1\n,\n" for n in (1, 2)]
+    text, columns = "".join(blocks), None
+    if "Participant" not in label:
+        columns = paste(lambda: facs.match_trials(trials(text), VIDEOS))
+    table = trials(text, columns=columns)
+    assert [table["onset"].iloc[own].item() for own in facs.match_trials(table, VIDEOS)] == [
+        1.5,
+        2.5,
+    ]
+    assert table.index.tolist() == [3, 7]
+
+
+def test_a_side_above_each_worksheets_table_is_read(tmp_path):
+    book = openpyxl.Workbook()
+    for name, side in ("P1", "Right"), ("P2", "Left"):
+        page = book.create_sheet(name)
+        for row in (
+            ["Affected side", side],
+            ["Date", "2026-01-01"],
+            ["task", "file"],
+            ["rest", "a.jpg"],
+        ):
+            page.append(row)
+    book.save(path := tmp_path / "v.xlsx")
+    visits = palsy.read_visits(path, columns={"worksheet": "patient"})
+    assert visits[["visit", "side"]].to_numpy().tolist() == [["1", "right"], ["1", "left"]]
+
+
+def test_a_folder_of_trials_is_asked_for_its_conditions(tmp_path, write):
+    for name in "ab":
+        write(tmp_path / f"{name}.csv", "Marker,onset,duration\nplay,0.5,1\nstill,2.5,1")
+    assert paste(io.read_trials, tmp_path) == {"Marker": "condition"}
+
+
+def test_a_log_of_presentation_is_not_read_in_milliseconds(trials):
+    with pytest.raises(FileError, match=r"Presentation.*10,000"):
+        trials("Scenario - a\n\nSubject\tTime\tDuration\n1\t5000\t100", columns={"Time": "onset"})
+
+
+def test_a_block_does_not_inherit_the_side_of_the_one_above(tmp_path, write):
+    text = "Patient,P1\nSide,left\ntask,file\nrest,a.jpg\nPatient,P2\ntask,file\nrest,b.jpg"
+    assert palsy.read_visits(write(tmp_path / "v.csv", text))["side"].isna().tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("names", [("JM (L palsy)", "RK (R palsy)"), ("JM (G)", "RK (D)")])
+def test_a_note_in_a_patients_name_may_be_the_side(tmp_path, names):
+    for name in names:
+        (tmp_path / name / "visit1").mkdir(parents=True)
+        (tmp_path / name / "visit1/rest.jpg").touch()
+    with pytest.raises(FileError, match="may hold the palsy's side"):
+        palsy.read_visits(tmp_path)
+
+
+def test_a_mark_on_a_few_rows_is_reported_in_any_language(tmp_path, write):
+    path = write(tmp_path / "a.csv", "file,Garder,sex\nx.jpg,non,m\n" + "a.jpg,oui,f\n" * 3)
+    with pytest.warns(UserWarning, match=r"'skip'.*\(1\): Garder"):
+        io.read_frames(path)
+    assert len(io.read_frames(path, values={"Garder: non": "skip"})) == 3
+
+
+def test_a_photograph_may_go_by_its_cameras_number(tmp_path, write):
+    path = write(tmp_path / "v.csv", "patient,task,file\nP1,rest,201")
+    with pytest.raises(FileError, match="'201'; expected the name of a photograph"):
+        palsy.read_visits(path)
+    (tmp_path / "IMG_0201.JPG").touch()
+    assert palsy.read_visits(path)["image"].item() == str(tmp_path / "IMG_0201.JPG")
+
+
+def test_a_row_may_only_end_the_trial_before_it(trials):
+    text = "onset,mark,condition\n0.5,stim_on,a\n1.5,stim_off,a\n3,stim_on,b\n4.5,stim_off,b"
+    with pytest.raises(FileError, match=r"'next' and values=\{'mark: stim_off': 'end'\}"):
+        trials(text)
+    text = text.replace("1.5,", "1,key,\n1.5,")
+    table = trials(text, duration="next", values={"mark: stim_off": "end", "key": "skip"})
+    assert table[["onset", "offset"]].to_numpy().tolist() == [[0.5, 1.5], [3, 4.5]]
+
+
+def test_runs_of_frames_can_be_joined(study, tmp_path, write):
+    path = write(tmp_path / "a.csv", f"video,first,last\n{study}/a.mp4,0,2")
+    with pytest.raises(FileError, match=r"\{first\}-\{last\}"):
+        io.read_frames(path)
+    assert io.read_frames(path, columns={"{first}-{last}": "frames"})["frame"].tolist() == [0, 1, 2]
+
+
+def test_json_is_not_taken_for_a_table(load):
+    with pytest.raises(FileError, match="JSON or XML; make a DataFrame"):
+        load('[\n {\n  "image": "a.mp4",\n  "au": "AU12"\n }\n]')
+
+
+def test_a_line_below_a_csvs_table_is_reported(trials):
+    with pytest.warns(UserWarning, match="END OF FILE"):
+        assert trials("onset,duration\n0.5,1\n\nEND OF FILE\n")["onset"].tolist() == [0.5]
+    with pytest.raises(FileError, match="row 2 has 1 cells"):
+        trials("onset,duration\n0.7\n0.5,1")
+
+
+def test_no_column_of_an_au_is_left_out_for_its_header(load):
+    text = "frame,Sourcils (AU4),Paupières (AU7),Level of AU 9 seen\n0,2,3,4"
+    y = load(text, columns=paste(load, text))[1]
+    assert y.iloc[0].to_dict() == {"AU04": 2, "AU07": 3, "AU09": 4}
+
+
+def test_a_header_of_numbers_is_not_a_line_of_elan(load):
+    text = "frame,1,4,6\n0,0,0,2\n1,0,3,2"
+    with pytest.raises(InputError, match="has no codes"):
+        load(text)
+    assert load(text, columns={"4": "AU04"})[1]["AU04"][:2].tolist() == [0, 3]
+
+
+def test_labels_and_titles_above_visits_are_judged_by_their_values(tmp_path, write):
+    table = "patient,task,file\nP1,rest,a.jpg"
+    path = write(tmp_path / "v.csv", f"Seite:,rechts\n{table}")
+    columns = paste(palsy.read_visits, path)
+    visits = palsy.read_visits(path, columns=columns, values={"rechts": "right"})
+    assert visits["side"].item() == "right"
+    with pytest.warns(UserWarning, match="All are selfies"):
+        palsy.read_visits(write(path, f"All are selfies\n{table}"))
+
+
+def test_an_origin_in_any_language_goes_with_the_onsets(trials):
+    text = "video,alku,age,onset,duration\na,28.6,9,29.5,2\na,28.6,9,33,2\nb,14.1,12,15,2"
+    assert paste(trials, text) == {"alku": "origin"}
+    np.testing.assert_allclose(trials(text, columns={"alku": "origin"})["onset"], [0.9, 4.4, 0.9])
+
+
+def test_a_condition_in_numbers_is_told_from_a_count_and_a_rating(trials):
+    rows = ["a,1,600,3,0.5", "a,2,200,1,2.5", "b,1,200,2,0.5", "b,2,600,7,2.5"]
+    text = "\n".join(["video,n,kPa,felt,onset", *rows, "c,1,600,5,0.5", "c,2,200,1,2.5"])
+    assert paste(trials, text, duration=1) == {"kPa": "condition"}
+    assert len(trials(text, duration=1, columns={"kPa": "other"})) == 6
+
+
+def test_a_code_with_a_year_may_be_a_patient(tmp_path):
+    for name in "PF-2023-04/J0", "PF-2023-09/J0":
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "rest.jpg").touch()
+    with pytest.raises(FileError, match="may be patients or visits"):
+        palsy.read_visits(tmp_path)
+
+
+def test_an_au_that_did_not_occur_and_a_ditto_mark(load):
+    text = 'video,AU4 on,AU4 off,AU12 on,AU12 off\na,0.4,0.8,n/a,n/a\n"""",n/a,n/a,1.0,2.0'
+    y = load(text, columns={"{au} on": "onset", "{au} off": "offset"}, fill_down=True)[1]
+    assert (active(y, "AU04"), active(y)) == ([10, 19], [25, 49])
+
+
+def test_time_codes_choose_frames_whatever_their_header(study, tmp_path, write):
+    path = write(tmp_path / "a.csv", f"video,TC (25 fps)\n{study}/a.mp4,00:00:01:05")
+    X = io.read_frames(path, columns=paste(io.read_frames, path), frame_rate=25)
+    assert X["frame"].tolist() == [30]
+
+
+def test_presence_beside_a_grade_can_be_joined_to_it(tmp_path, write):
+    write(tmp_path / "a.png")
+    path = write(tmp_path / "c.csv", "Photo:,a.png\nAU,Seen?,Intensity\n4,N,\n12,Y,C")
+    y = load_study(tmp_path, path, columns=paste(load_study, tmp_path, path))[1]
+    assert y.iloc[0].to_dict() == {"AU04": 0, "AU12": 3}
+
+
+def test_a_list_of_grades_goes_with_a_list_of_aus(load):
+    text = "frame,au,Styrke\n0,AU4; AU12,E; C\n1,AU4,B"
+    assert load(text, columns=paste(load, text))[1][:2].to_numpy().tolist() == [[5, 3], [2, 0]]
+
+
+def test_blanks_may_line_up_the_columns(load):
+    assert load("frame  au4  au12\n0      NaN  3\n1      0    0")[1]["AU12"][0] == 3
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        [f"P{n}/{visit}" for n in (1, 2) for visit in ("prima 2024-04-25", "controllo 2024-07-25")],
+        ["destra/P1/2024-04-25", "destra/P2/2024-04-25", "sinistra/P3/2024-04-25"],
+    ],
+)
+def test_foreign_words_in_folders_are_not_taken_for_patients(tmp_path, folders):
+    for name in folders:
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "riposo.jpg").touch()
+    with pytest.raises(FileError, match="pattern="):
+        palsy.read_visits(tmp_path, tasks={"riposo": "rest"})
+
+
+def test_a_label_can_be_dismissed(load):
+    text = "Video: see the folder\nframe,AU12\n0,3"
+    assert load(text, columns={"Video": None})[1]["AU12"][0] == 3
+
+
+def test_a_block_above_the_header_is_not_lost_in_silence(trials):
+    with pytest.warns(UserWarning, match="above the header.*0.5"):
+        trials("onset,Dauer\n0.5,1\n\nonset,duration\n2.5,1")

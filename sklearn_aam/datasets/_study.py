@@ -25,10 +25,11 @@ from ..frames import (
 )
 from ..io import read_frames, read_landmarks
 from ..io._cells import Values, to_text
+from ..io._doubts import check_people
 from ..io._events import read_coded
 from ..io._events._annotations import Tiers, check_events
-from ..io._headers import Columns, advise, offer, squash
-from ..io._names import Names, list_owners, split_name
+from ..io._headers import Columns, advise, squash
+from ..io._names import Names
 from ..io._reading import ask, asking_at_once, show_reading, tell
 from ..io._recordings import find_beside
 from ..io._records import Records, read_records
@@ -184,13 +185,17 @@ def load_study(
         found = X["image"].map(find_subjects(subject, X["image"].unique(), root))
         _check_subjects(X, found, subject)
         X["subject"] = found
+    elif "observation" in X and "subject" in X:  # a tool's subjects belong to its coding scheme
+        shared = X.groupby("subject")["image"].nunique().filter(regex=r"^\D+$").loc[lambda n: n > 1]
+        way = f"if so, pass {advise('Subject', 'other')} and subject="
+        report(f"Subjects of several recordings may be roles, and not people; {way}", shared.index)
     if "subject" in X:
         number_subjects(X["subject"])  # refuses two spellings of one name
         for image in X["image"][X["subject"].isna() & y.notna().any(axis=1)][:1]:
             advice = "name one, or pass fill_down=True if the one above holds"
             ask(InputError(f"{image} has codes but no subject; {advice}."))
     else:
-        _check_people(X.drop(columns=list(columns or ()), errors="ignore"))
+        check_people(X.drop(columns=list(columns or ()), errors="ignore"))
     if coded is not None:
         spans = open_trials(name_source(coded), options._replace(sheet=None), None, first_frame)
         y = y.where(_find_coded(X, spans), axis=0)
@@ -292,16 +297,6 @@ def _tell_study(root: str, X: pd.DataFrame, y: pd.DataFrame) -> None:
     for au, levels in y.items():
         active = f"{(levels > 0).sum():,} of {count(levels.count(), 'coded frame')}"
         tell(f"  {au} is present in {active}, up to level {levels.max():g}.")
-
-
-def _check_people(X: pd.DataFrame) -> None:
-    """Refuse a column that gives several recordings the person whom their names show."""
-    for name in X.select_dtypes(exclude=["number", "bool"]).columns.difference(CLIP_COLUMNS):
-        pairs = X[["image", name]].dropna().drop_duplicates()
-        are_owners = (split_name(own) in list_owners(image) for image, own in pairs.to_numpy())
-        if 1 < pairs[name].nunique() < len(pairs) and all(are_owners):
-            doubt = f"The column {name!r} ({list_some(pairs[name].unique())}) seems to name people"
-            ask(InputError(f"{doubt}. {offer(name, 'subject')}"))
 
 
 def _check_problems(problems: list[str], unmatched: str) -> None:

@@ -5,14 +5,15 @@ from contextlib import suppress
 
 import pandas as pd
 
-from ..exceptions import FileError
+from ..exceptions import FileError, InputError
 from ..frames import is_video
 from ..targets import LEVELS
 from ._cells import END, TIMECODE, advise_values, parse_clock, to_text
-from ._headers import NAMING, OTHER, ROW, advise, interpret
+from ._headers import NAMING, OTHER, ROW, advise, interpret, offer
+from ._names import list_owners, split_name
 from ._reading import ask
 from ._recordings import Finder, get_end, read_times
-from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES, StrPath, report
+from .files import IMAGE_SUFFIXES, MEDIA_SUFFIXES, StrPath, list_some, report
 from .sheets import Sheet, reject_cells
 
 WRITTEN_LEVELS = [*LEVELS, True, False, *"012345ABCDE"]  # a column with an odd word stays text
@@ -56,11 +57,13 @@ def list_suspects(sheet: Sheet, table: pd.DataFrame) -> dict[str, pd.Series]:
 
 def check_marks(sheet: Sheet) -> None:
     """Warn of a column that seems to mark a few rows to leave out, with a short word or by name."""
-    marks = []
+    marks, conditions = [], sheet.table.get("condition")
     for name in sheet.unknown if "fit_ok" not in sheet.headers else ():
         counts = sheet.table[name].map(to_text).value_counts()
         are_flags = len(counts) == 2 and counts.index.str.fullmatch(r"[^\W\d]{1,5}").all()
         is_rare = are_flags and 3 * counts.min() <= counts.max() and not is_fact(name)
+        if is_rare and conditions is not None:  # it may only say again what the condition does
+            is_rare = sheet.table[name].groupby(conditions).nunique(dropna=False).max() > 1
         marks += [name] if is_rare or (_EXCLUDING.search(name) and len(counts) > 1) else []
     way = "unless you pass values={'HEADER: CELL': 'skip'}, all rows are read"
     report(f"Columns of {sheet.path} seem to mark rows to leave out; {way}", marks)
@@ -91,6 +94,18 @@ def check_naming(sheet: Sheet, find: Finder) -> None:
                 values = sheet.table[name].dropna().unique()
                 if len(values) and all(is_recording(to_text(value)) for value in values):
                     return sheet.doubt(name, "names recordings", "image")
+
+
+def check_people(table: pd.DataFrame) -> None:
+    """Refuse a column that names the people whom the names of several recordings show."""
+    facts = table.groupby("image").first().drop(columns=_KEYS, errors="ignore")
+    owners = pd.Series(map(list_owners, facts.index), facts.index, object)
+    for name, cells in facts.items():
+        people = (cells := cells.dropna().map(to_text)).map(split_name)
+        are_owners = people.nunique() > 1 and all(own in owners[n] for n, own in people.items())
+        if are_owners and owners.map(set(people).intersection).map(bool).sum() > people.nunique():
+            doubt = f"The column {name!r} ({list_some(cells.unique())}) seems to name people"
+            ask(InputError(f"{doubt}. {offer(str(name), 'subject')}"))
 
 
 def check_whole_videos(sheet: Sheet, find: Finder, key: str = "image") -> None:
@@ -127,10 +142,12 @@ def _is_within(video: str | None, text: str) -> bool:
 def check_trial_columns(sheet: Sheet, trials: pd.DataFrame, *, is_alone: bool) -> None:
     """Refuse an unknown column that may hold the trials' people, conditions or zero of time."""
     check_splits(sheet, trials, "image" if "subject" in trials else "subject")
+    for key in trials.columns.intersection(NAMING)[:1] if "subject" not in trials else ():
+        check_people(trials[sheet.unknown].assign(image=trials[key].map(to_text)))
     recordings = trials.reindex(columns=_KEYS).groupby(_KEYS, dropna=False).ngroup()
     said = trials.reindex(columns=["condition"])["condition"].map(to_text).astype(str).str.lower()
     are_files = said.str.endswith(MEDIA_SUFFIXES).any()
-    is_lacking = "condition" not in trials and not (is_alone and trials.filter(_KEYS).empty)
+    is_shared = is_alone and trials.filter(_KEYS).empty
     onsets = sheet.table.filter(regex="^onset(_m?s|_frame)?$").iloc[:, 0].groupby(recordings).min()
     for name, cells in sheet.table[sheet.unknown].ffill().loc[trials.index].dropna(axis=1).items():
         own, is_number = cells.groupby(recordings), cells.dtype.kind in "if"
@@ -146,7 +163,11 @@ def check_trial_columns(sheet: Sheet, trials: pd.DataFrame, *, is_alone: bool) -
         is_balanced &= is_number and not own.is_monotonic_increasing.all()
         are_labels = cells.dtype.kind == "O" and n_values > 1 and not trials[name].hasnans
         are_remarks = cells.is_unique and len(cells) > _FEW
-        if (are_labels or is_balanced) and (are_files or (is_lacking and not are_remarks)):
+        # A run of rows for each code may be a person's; `match_trials` asks if it is.
+        are_runs = (cells != cells.shift()).sum() == cells.nunique()
+        may_name = is_shared and are_runs and cells.astype(str).str.contains(r"\d").all()
+        is_lacking = "condition" not in trials and not (are_remarks or may_name)
+        if (are_labels or is_balanced) and (are_files or is_lacking):
             sheet.doubt(name, "may be the trials' condition", "condition")
         elif is_start and is_steady and "origin" not in trials:
             sheet.doubt(name, "may be the time at which the recording began", "origin")

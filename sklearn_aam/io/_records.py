@@ -16,7 +16,7 @@ from ._annotations import is_annotations, read_annotations
 from ._doubts import check_marks, check_whole_videos
 from ._headers import FLAG_COLUMNS
 from ._recordings import Finder, find_all, find_beside, read_size
-from ._shapes import check_count
+from ._shapes import check_landmark_count
 from .files import StrPath, reading, report
 from .sheets import Options, open_sheet, reject_cells
 
@@ -61,7 +61,7 @@ def to_records(
     """Bring a sheet that has been read to our conventions."""
     landmarks = [name for name in X if is_landmark_column(name)]
     with reading(path, "landmarks"):
-        check_count(len(landmarks) // 2 or 1)
+        check_landmark_count(len(landmarks) // 2 or 1)
     tracker = _find_tracker(X)
     if "frame" in X:
         first, frames = int(tracker == "OpenFace"), X["frame"]
@@ -92,7 +92,7 @@ def get_shapes(table: pd.DataFrame) -> np.ndarray:
     """Return the landmarks as they are, missing points included, as (n_rows, n_landmarks, 2)."""
     if not (numbers := [int(name[2:]) for name in table if is_landmark_column(name)]):
         raise InputError("it has no landmark columns (x_0, x_1, ... and y_0, y_1, ...)")
-    check_count(max(numbers) + 1)
+    check_landmark_count(max(numbers) + 1)
     values = get_numbers(table, landmark_columns(max(numbers) + 1))
     return np.stack(np.hsplit(values, 2), axis=-1)
 

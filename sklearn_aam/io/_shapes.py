@@ -39,7 +39,7 @@ def split_lines(text: str) -> list[str]:
 
 def parse_points(lines: list[str], count: int | None = None) -> np.ndarray:
     """Return one point from each line, with blanks or a comma between x and y."""
-    check_count(len(lines) if count is None else count)
+    check_landmark_count(len(lines) if count is None else count)
     if count not in (None, len(lines)):
         raise InputError(f"it declares {count} points but has {len(lines)}")
     points = np.empty((len(lines), 2))
@@ -53,7 +53,7 @@ def parse_points(lines: list[str], count: int | None = None) -> np.ndarray:
     return points
 
 
-def check_count(n_landmarks: int) -> None:
+def check_landmark_count(n_landmarks: int) -> None:
     """Refuse a number of landmarks that is past the limit."""
     if not 0 < n_landmarks <= MAX_LANDMARKS:
         raise InputError(f"it has {n_landmarks} landmarks; the limit is {MAX_LANDMARKS:,}")
@@ -61,7 +61,7 @@ def check_count(n_landmarks: int) -> None:
 
 def check_shape(points: np.ndarray) -> np.ndarray:
     """Return a shape of finite or missing points."""
-    check_count(len(points))
+    check_landmark_count(len(points))
     if np.isinf(points).any():
         raise InputError("a coordinate is infinite")
     return points

@@ -52,6 +52,10 @@ def read_folder(path: StrPath, pattern: str | None, tasks: Columns) -> pd.DataFr
             raise FileError(path, f"the names {names} may hold the palsy's side. {advice}.")
     elif "visit" in table:
         _check_visits(path, table)
+    if regex and "patient" in table and "side" not in table:
+        people = table["patient"].drop_duplicates()
+        problem = "Patients' names may hold the palsy's side; if so, put {side} into pattern="
+        report(problem, people if _may_hold_sides(people, is_foreign=False) else [])
     table = table.reindex(columns=[*_FIELDS, "image", *table.filter(["side"])], fill_value="")
     return table.replace({"patient": {"": root.name}, "visit": {"": "1"}})
 

@@ -1778,3 +1778,56 @@ def test_a_label_can_be_dismissed(load):
 def test_a_block_above_the_header_is_not_lost_in_silence(trials):
     with pytest.warns(UserWarning, match="above the header.*0.5"):
         trials("onset,Dauer\n0.5,1\n\nonset,duration\n2.5,1")
+
+
+@pytest.mark.parametrize("names", [["grey", "advert", "grey"], ["CS1", "CS2", "CS1"]])
+def test_the_conditions_of_one_schedule_for_everybody_are_asked_for(trials, names):
+    text = "Segment,onset,duration\n" + "".join(f"{c},{n}.5,1\n" for n, c in enumerate(names))
+    assert trials(text, columns=paste(trials, text))["condition"].tolist() == names
+
+
+@pytest.mark.parametrize("people", [("P01", "", "P02", ""), ("1", "1", "2", "2")])
+def test_people_are_asked_for_if_written_once_or_as_numbers(tmp_path, write, people):
+    names = ["P01_lie", "P01_truth", "P02_lie", "P02_truth"]
+    for name in names:
+        write(tmp_path / f"{name}.png")
+    rows = [f"{who},{name},3" for who, name in zip(people, names, strict=True)]
+    path = write(tmp_path / "c.csv", "\n".join(["Ppt,image,AU12", *rows]))
+    X, _ = load_study(tmp_path, path, columns=paste(load_study, tmp_path, path), fill_down=True)
+    assert X["subject"].tolist() == [people[0], people[0], people[2], people[2]]
+
+
+def test_the_people_of_trials_with_several_videos_each_are_asked_for(trials):
+    rows = [f"{n},ER_{n}_b{block}.mp4,0.5,1" for n in (301, 302) for block in (1, 2)]
+    text = "\n".join(["subID,video,onset,duration", *rows])
+    table = trials(text, columns=paste(trials, text))
+    assert table["subject"].tolist() == ["301", "301", "302", "302"]
+    assert "subject" not in trials(text, columns={"subID": "other"})
+
+
+def test_a_tool_s_subjects_may_be_roles(load):
+    header = "Observation,Event_Log,Subject,Behavior,Start (s),Stop (s)"
+    text = f"{header}\na,log,Wife,AU12,1.0,2.0\nb,log,Wife,AU12,1.0,2.0"
+    with pytest.warns(UserWarning, match="may be roles.*subject=.*Wife"):
+        load(text)
+    X, _ = load(text, columns={"Subject": "other"}, subject=r"(.)\.mp4")
+    assert X["subject"].unique().tolist() == ["a", "b"]
+
+
+def test_a_pattern_that_leaves_the_side_in_a_name_gives_a_warning(tmp_path):
+    for name in "Patient 01 (R)", "Patient 02 (L)":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "rest.jpg").touch()
+    with pytest.warns(UserWarning, match=r"may hold the palsy's side.*\{side\}"):
+        palsy.read_visits(tmp_path, pattern="{patient}/{task}")
+    visits = palsy.read_visits(tmp_path, pattern="{patient} ({side})/{task}")
+    assert visits["side"].tolist() == ["right", "left"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_column_that_repeats_the_condition_marks_no_rows(trials):
+    rows = [f"{n}.5,1,valid cue,V" for n in range(4)] + ["5.5,1,invalid cue,NV"]
+    text = "\n".join(["onset,duration,condition,Validity", *rows])
+    assert len(trials(text)) == 5
+    with pytest.warns(UserWarning, match="rows to leave out.*Validity"):
+        trials(text.replace("invalid", "valid"))

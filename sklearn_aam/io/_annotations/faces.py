@@ -10,7 +10,7 @@ import numpy as np
 
 from ...exceptions import InputError
 from ...schemes import find_scheme, scheme_for
-from .._shapes import check_count, check_shape
+from .._shapes import check_landmark_count, check_shape
 from ..files import natural_key
 
 NO_BOX: tuple[float, ...] = (np.nan,) * 4
@@ -101,7 +101,7 @@ def stack_points(faces: list[Face], declared: list[str]) -> np.ndarray:
     count = len(names) or max((len(face.points) for face in faces), default=0)
     if not count:
         raise InputError("it holds no landmarks")
-    check_count(count)
+    check_landmark_count(count)
     stacked = np.full((len(faces), count, 2), np.nan)
     for row, face in enumerate(faces):
         points = _pick(face.points, names) if isinstance(face.points, dict) else face.points
@@ -179,7 +179,7 @@ def _order_names(shapes: list[dict[str, Any]], declared: list[str]) -> list[str]
 
 def _order_by_number(spelled: dict[int, str], n_names: int) -> list[str]:
     """Return the names in the order of their numbers, and "" for a point that no face has."""
-    check_count(max(spelled) or 1)
+    check_landmark_count(max(spelled) or 1)
     if len(spelled) < n_names:
         raise InputError("it numbers its points both with and without leading zeros")
     # Names that end at 67 count from 0, even if no face has a point 0.

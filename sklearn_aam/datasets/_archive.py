@@ -3,7 +3,6 @@
 import io
 import os
 import re
-import warnings
 from collections.abc import Callable, Collection
 from functools import lru_cache, partial
 from pathlib import Path
@@ -56,7 +55,7 @@ def match_files(folder: StrPath | None, pattern: str) -> dict[tuple, str]:
 
 
 def match_images(
-    folder: StrPath, pattern: str, columns: list[str], example: str
+    folder: StrPath, pattern: str, example: str, columns: tuple = ("subject", "sequence", "frame")
 ) -> tuple[dict[tuple, str], pd.DataFrame]:
     """Return the images that `match_files` finds, in order, and a table with its groups."""
     if not (images := dict(sorted(match_files(folder, pattern + _IMAGE).items()))):
@@ -137,7 +136,7 @@ def add_landmarks(X: pd.DataFrame, shapes: np.ndarray) -> pd.DataFrame:
     try:
         check_scheme(shapes, "the archive")
     except InputError as error:
-        warnings.warn(f"{error} Its regions and sides may not apply.", stacklevel=3)
+        report("The landmarks' regions and sides may not apply", [str(error).rstrip(".")])
     return with_landmarks(X, shapes)
 
 

@@ -51,8 +51,7 @@ def load_bp4d(
     """
     check_option(labels, "labels", _USUAL_AUS)
     numbers = check_aus(_USUAL_AUS[labels] if aus is None else aus)
-    pattern, names = r"([FM]\d+)/(T\d+)/(?P<n>\d+)", ["subject", "sequence", "frame"]
-    images, X = match_images(folder, pattern, names, "F001/T1/0123.jpg")
+    images, X = match_images(folder, r"([FM]\d+)/(T\d+)/(?P<n>\d+)", "F001/T1/0123.jpg")
     X["sequence"] = X["subject"] + "_" + X["sequence"]
     ending, example = (r"", "") if labels == "presence" else (r"_AU(?P<n>\d+)", "_AU06")
     if not (files := match_files(folder, rf"{_TASK}{ending}\.csv")):

@@ -45,8 +45,8 @@ def load_ckplus(
     y : DataFrame
     """
     check_option(labels, "labels", ["intensity", "presence"])
-    source, names = require_folder(folder, "cohn-kanade-images"), ["subject", "sequence", "frame"]
-    images, X = _archive.match_images(source, _FRAME, names, "S005_001_00000011.png")
+    source = require_folder(folder, "cohn-kanade-images")
+    images, X = _archive.match_images(source, _FRAME, "S005_001_00000011.png")
     X["sequence"] = X["subject"] + "_" + X["sequence"]
     X["frame"] -= X["frame"].min() > 0
     files = match_files(require_folder(folder, "FACS(_labels)?", "FACS"), _FRAME + r"_facs\.txt")
@@ -66,9 +66,8 @@ def load_ckplus(
     X["emotion"] = [emotions.get(key[:2]) for key in images]
     if (subfolder := find_folder(folder, "Landmarks")) is None:
         return X, y
-    paths = _archive.join_files(
-        images, match_files(subfolder, _FRAME + r"_landmarks\.txt"), "Landmarks"
-    )
+    files = match_files(subfolder, _FRAME + r"_landmarks\.txt")
+    paths = _archive.join_files(images, files, "Landmarks")
     return _archive.add_landmarks(X, _archive.read_shapes(paths, 68)), y
 
 

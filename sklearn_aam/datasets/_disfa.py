@@ -63,9 +63,8 @@ def load_disfa(
     labels = match_files(require_folder(folder, "ActionUnit_Labels"), r"(SN\d+)_au(?P<n>\d+)\.txt")
     if not (videos and labels):
         raise FileError(folder, "needs files named like LeftVideoSN001_comp.avi and SN001_au4.txt.")
-    report(
-        "Subjects have labels but no video", sorted({s for s, _ in labels if (s,) not in videos})
-    )
+    unseen = {subject for subject, _ in labels if (subject,) not in videos}
+    report("Subjects have labels but no video", sorted(unseen))
     subfolder = find_folder(folder, "Landmark_Points") if camera == "left" else None
     landmarks: dict[str, dict[int, str]] = {}
     pattern = r"(SN\d+)/.*frame_lm/(?:\1_|l)(?P<n>\d+)_lm\.mat"

@@ -31,7 +31,7 @@ def load_300w(folder: StrPath, *, pts_origin: int = 1) -> tuple[pd.DataFrame, pd
     y : DataFrame
         Without columns: the set has no AUs.
     """
-    images, X = match_images(folder, _PHOTO, ["set", "part", "name"], "helen/trainset/1.jpg")
+    images, X = match_images(folder, _PHOTO, "helen/trainset/1.jpg", ("set", "part", "name"))
     paths = join_files(images, match_files(folder, _PHOTO + r"\.pts"), ".pts")
     X = X[["image"]].assign(split=X["part"].str.lower().map(_SPLITS).fillna("private"))
     shapes = read_shapes(paths, 68, partial(read_landmarks, pts_origin=pts_origin))

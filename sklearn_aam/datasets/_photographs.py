@@ -1,6 +1,5 @@
 """Open sets of real, annotated photographs: IMM and the London Set."""
 
-from collections.abc import Collection
 from importlib.resources import files
 from numbers import Integral
 from pathlib import Path
@@ -43,7 +42,7 @@ def load_imm(folder: StrPath) -> tuple[pd.DataFrame, pd.DataFrame]:
     Nordstrøm, Larsen, Sierakowski and Stegmann, The IMM Face Database, DTU, 2004.
     """
     name = r"(\d\d)-(?P<n>[1-6])[mf]"
-    images, X = match_images(folder, name, ["subject", "condition"], "IMM's 07-2m.jpg")
+    images, X = match_images(folder, name, "IMM's 07-2m.jpg", ("subject", "condition"))
     paths = join_files(images, match_files(folder, name + r"\.asf"), ".asf")
     X["neutral"] = X["condition"] == 1
     y = pd.DataFrame({"AU12": X["condition"].map({1: 0.0, 2: 1.0})})
@@ -75,7 +74,7 @@ def load_london(
     ----------
     DeBruine and Jones, Face Research Lab London Set, 2017, doi:10.6084/m9.figshare.5047666.
     """
-    return _load_london(folder, scheme, subjects=None)
+    return _load_london(folder, scheme, r"\d{3}")
 
 
 def fetch_london(
@@ -131,7 +130,7 @@ def fetch_london(
         except ValueError as error:
             reason = f"came from {base_url} with the wrong SHA-256 hash, and was discarded."
             raise FileError(folder / name, reason) from error
-    return _load_london(folder, scheme, subjects)
+    return _load_london(folder, scheme, "|".join(subjects))
 
 
 def _read_london_hashes() -> dict[str, str]:
@@ -139,11 +138,9 @@ def _read_london_hashes() -> dict[str, str]:
     return dict(line.split() for line in lines)
 
 
-def _load_london(
-    folder: StrPath, scheme: str | int, subjects: Collection[str] | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    name = r"(\d{3})_0([38])" if subjects is None else rf"({'|'.join(subjects)})_0([38])"
-    images, X = match_images(folder, name, ["subject", "neutral"], "the London Set's 001_03.jpg")
+def _load_london(folder: StrPath, scheme: str | int, ids: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    name = f"({ids})_0([38])"
+    images, X = match_images(folder, name, "the London Set's 001_03.jpg", ("subject", "neutral"))
     keys = sorted(images, key=lambda key: key[::-1])
     X = X.sort_values(["neutral", "subject"], ignore_index=True)
     X["neutral"] = X["neutral"] == "3"

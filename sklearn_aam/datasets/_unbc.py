@@ -45,10 +45,8 @@ def load_unbc(
         Intensities from 0 to 5; AU43 is 0 or 1.
     """
     numbers = check_aus(aus)
-    source, names = require_folder(folder, "Images"), ["subject", "sequence", "frame"]
-    images, X = _archive.match_images(
-        source, _FRAME, names, "<subject>/<sequence>/<sequence>001.png"
-    )
+    source = require_folder(folder, "Images")
+    images, X = _archive.match_images(source, _FRAME, "<subject>/<sequence>/<sequence>001.png")
     X["frame"] -= X["frame"].min() > 0
 
     def join(subfolder: Path, suffix: str) -> list[str | None]:

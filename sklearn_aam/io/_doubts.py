@@ -98,14 +98,13 @@ def check_naming(sheet: Sheet, find: Finder) -> None:
 
 def check_people(table: pd.DataFrame) -> None:
     """Refuse a column that names the people whom the names of several recordings show."""
-    facts = table.groupby("image").first().drop(columns=_KEYS, errors="ignore")
-    owners = pd.Series(map(list_owners, facts.index), facts.index, object)
-    for name, cells in facts.items():
-        people = (cells := cells.dropna().map(to_text)).map(split_name)
-        are_owners = people.nunique() > 1 and all(own in owners[n] for n, own in people.items())
-        if are_owners and owners.map(set(people).intersection).map(bool).sum() > people.nunique():
-            doubt = f"The column {name!r} ({list_some(cells.unique())}) seems to name people"
-            ask(InputError(f"{doubt}. {offer(str(name), 'subject')}"))
+    facts = table.groupby("image").first().drop(columns=[*_KEYS, "frame"], errors="ignore")
+    for name, cells in ((name, cells.dropna()) for name, cells in facts.items()):
+        are_owners = all(split_name(own) in list_owners(image) for image, own in cells.items())
+        people = set(map(split_name, cells)) if are_owners else set()
+        if 1 < len(people) < sum(bool(people & list_owners(image)) for image in facts.index):
+            doubt = f"The column {name!r} ({list_some(cells.map(to_text).unique())})"
+            ask(InputError(f"{doubt} seems to name people. {offer(str(name), 'subject')}"))
 
 
 def check_whole_videos(sheet: Sheet, find: Finder, key: str = "image") -> None:
@@ -147,7 +146,7 @@ def check_trial_columns(sheet: Sheet, trials: pd.DataFrame, *, is_alone: bool) -
     recordings = trials.reindex(columns=_KEYS).groupby(_KEYS, dropna=False).ngroup()
     said = trials.reindex(columns=["condition"])["condition"].map(to_text).astype(str).str.lower()
     are_files = said.str.endswith(MEDIA_SUFFIXES).any()
-    is_shared = is_alone and trials.filter(_KEYS).empty
+    is_for_all = is_alone and trials.filter(_KEYS).empty
     onsets = sheet.table.filter(regex="^onset(_m?s|_frame)?$").iloc[:, 0].groupby(recordings).min()
     for name, cells in sheet.table[sheet.unknown].ffill().loc[trials.index].dropna(axis=1).items():
         own, is_number = cells.groupby(recordings), cells.dtype.kind in "if"
@@ -162,10 +161,10 @@ def check_trial_columns(sheet: Sheet, trials: pd.DataFrame, *, is_alone: bool) -
         is_balanced = own.ngroups > 2 and designs.max() > 2 / 3 and not is_fact(name)
         is_balanced &= is_number and not own.is_monotonic_increasing.all()
         are_labels = cells.dtype.kind == "O" and n_values > 1 and not trials[name].hasnans
-        are_remarks = cells.is_unique and len(cells) > _FEW
+        are_remarks = (cells.is_unique and len(cells) > _FEW) or re.search("(?i)comment|note", name)
         # A run of rows for each code may be a person's; `match_trials` asks if it is.
         are_runs = (cells != cells.shift()).sum() == cells.nunique()
-        may_name = is_shared and are_runs and cells.astype(str).str.contains(r"\d").all()
+        may_name = is_for_all and are_runs and cells.astype(str).str.contains(r"\d").all()
         is_lacking = "condition" not in trials and not (are_remarks or may_name)
         if (are_labels or is_balanced) and (are_files or is_lacking):
             sheet.doubt(name, "may be the trials' condition", "condition")
@@ -208,7 +207,8 @@ def check_splits(sheet: Sheet, spans: pd.DataFrame, role: str, *, any_split: boo
             if role == "image":
                 join = advise(f"{{{sheet.headers['subject']}}}_{{{name}}}", role)
                 reason += f". If it is only a part of the videos' names, pass {join}"
-            return sheet.doubt(name, reason, role)
+            are_videos = "image" not in spans and is_video(texts.iloc[0])
+            return sheet.doubt(name, reason, "image" if are_videos else role)
 
 
 def _count_overlaps(spans: pd.DataFrame, keys: list[pd.Series]) -> int:

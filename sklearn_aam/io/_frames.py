@@ -16,7 +16,6 @@ from ..exceptions import FileError, InputError
 from ..frames import (
     BOX_COLUMNS,
     CLIP_COLUMNS,
-    VIDEO_SUFFIXES,
     get_frame_numbers,
     get_times,
     is_video,
@@ -95,16 +94,15 @@ def read_frames(
     """
     path = name_source(path)
     name = check_name(os.path.abspath(path))  # noqa: PTH100 (links keep their names)
-    if not (Path(name).is_dir() or name.lower().endswith(MEDIA_SUFFIXES)):
+    if not ((is_folder := Path(name).is_dir()) or name.lower().endswith(MEDIA_SUFFIXES)):
         options = Options(sheet, columns, values, fill_down, encoding, frame_rate=frame_rate)
         X = _read_table(path, video, options, image_size, first_frame)
     elif video is not None:
         raise InputError(f"video is for a file of landmarks, which {path} is not.")
-    elif not Path(name).is_dir():
-        X = _expand_videos(pd.DataFrame({"image": [name]}))
-    elif files := list(map(check_name, list_media(name))):
+    elif files := list(map(check_name, list_media(name))) if is_folder else [name]:
         X = pd.DataFrame({"image": files})
-        X = _expand_videos(_number_images(X, name) if sequences or frame_rate is not None else X)
+        are_frames = is_folder and (sequences or frame_rate is not None)
+        X = _expand_videos(_number_images(X, name) if are_frames else X)
     else:
         raise FileError(path, "holds no images or videos.")
     return X if frame_rate is None else add_frame_rate(X, frame_rate)
@@ -162,13 +160,14 @@ def _read_table(
         unlike = [image for image in paths if "." not in image and not Path(paths[image]).exists()]
         reject_cells(path, X, "image", X["image"].isin(unlike), f"a file's name{_DITTO}")
         X["image"] = X["image"].map(paths)
+        videos = X["image"].map(is_video)
         is_own = counts_frames or (first_frame is None and "timestamp" in X) or "fit_ok" in X
-        if "frame" in X and not is_own and (rows := _find_videos(X)).any():
-            X.loc[rows, "frame"] -= choose_first_frame(path, X["frame"][rows], first_frame)
-        if "timestamp" in X and "frame" not in X and _find_videos(X).any():
+        if "frame" in X and not is_own and videos.any():
+            X.loc[videos, "frame"] -= choose_first_frame(path, X["frame"][videos], first_frame)
+        if "timestamp" in X and "frame" not in X and videos.any():
             X = _find_frames_on_show(path, X)
         cells = X.reindex(columns=["frame", "x_0"])
-        is_whole = _find_videos(X) & cells["frame"].isna()
+        is_whole = videos & cells["frame"].isna()
         is_lost = is_whole & cells["x_0"].notna()
         reject_cells(path, cells, "frame", is_lost, "the frame that the landmarks are for")
         is_again = is_whole & X.filter([*CLIP_COLUMNS, *BOX_COLUMNS]).duplicated()
@@ -182,7 +181,7 @@ def _find_frames_on_show(path: StrPath, X: pd.DataFrame) -> pd.DataFrame:
     """Give rows of videos the frame that a player shows at their times, and that frame's time."""
     X = X.assign(frame=np.nan)
     expected = f"a time within the video, or else {advise('HEADER', 'other')}"
-    for video, own in X[_find_videos(X) & X["timestamp"].notna()].groupby("image"):
+    for video, own in X[X["image"].map(is_video) & X["timestamp"].notna()].groupby("image"):
         frames = find_on_show(times := read_times(video), own["timestamp"].to_numpy())
         reject_cells(path, own, "timestamp", frames < 0, expected)
         X.loc[own.index, ["frame", "timestamp"]] = np.column_stack([frames, times[frames]])
@@ -233,13 +232,13 @@ def _number_images(X: pd.DataFrame, root: str) -> pd.DataFrame:
 def _expand_videos(X: pd.DataFrame) -> pd.DataFrame:
     """Give a video without a frame all its frames, and untimed frames the container's times."""
     X = X.reset_index(drop=True)
-    if (is_whole := X.reindex(columns=["frame"])["frame"].isna() & _find_videos(X)).any():
+    if (is_whole := X.reindex(columns=["frame"])["frame"].isna() & X["image"].map(is_video)).any():
         counts = X["image"][is_whole].map(lambda video: len(read_times(video)))
         X = X.loc[X.index.repeat(counts.reindex(X.index, fill_value=1))]
         rows, places = is_whole[X.index].to_numpy(), X.groupby(level=0).cumcount().to_numpy()
         X = X.reset_index(drop=True).assign(frame=np.where(rows, places, X.get("frame", np.nan)))
         X.loc[rows, "timestamp"] = np.nan
-    untimed = _find_videos(X) & X.reindex(columns=["timestamp"])["timestamp"].isna()
+    untimed = X["image"].map(is_video) & X.reindex(columns=["timestamp"])["timestamp"].isna()
     for image, rows in X[untimed].groupby("image").groups.items():
         # Landmarks are of use without their video; reading its pixels will say what is wrong.
         with suppress(FileError):
@@ -258,7 +257,3 @@ def _check_steady_rate(video: str, times: pd.Series) -> None:
         if len(times) < 0.9 * n_expected:
             message = f"{video} has {len(times)} of the {n_expected} frames that its clock implies."
             warnings.warn(f"{message} It may be damaged.", stacklevel=2)
-
-
-def _find_videos(X: pd.DataFrame) -> np.ndarray:
-    return X["image"].str.lower().str.endswith(VIDEO_SUFFIXES).to_numpy(bool)

@@ -164,7 +164,7 @@ def _read_file(
         table["offset"] = table["offset"].mask(has_no_end, table["onset"] + duration)
     elif has_no_end.any():
         advice = f"pass {advise('HEADER', 'offset')}, or pass duration=1 or the like, in seconds"
-        advice += ", or pass duration='next' if it lasts until the next row"
+        advice += f", or pass duration='next' if it lasts until the next row, {DELETE}"
         raise FileError(path, f"row {has_no_end.idxmax()}: the trial has no length; {advice}.")
     is_late = np.isfinite(table["offset"]) & (table["offset"] > table["onset"])
     reject_cells(path, table, "offset", ~is_late, "the trial to end after its onset")

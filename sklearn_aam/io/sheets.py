@@ -18,6 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet
 
 from .._parameters import check_option
 from ..exceptions import FileError, InputError
@@ -520,8 +521,6 @@ def _show_cells(row: Iterable[Any]) -> list[str]:
 
 
 def _read_parquet(path: StrPath) -> _Cells:
-    import pyarrow.parquet
-
     with Path(path).open("rb") as handle:
         file = pyarrow.parquet.ParquetFile(handle, page_checksum_verification=True)
         n_cells = file.metadata.num_rows * file.metadata.num_columns

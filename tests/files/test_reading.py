@@ -1831,3 +1831,28 @@ def test_a_column_that_repeats_the_condition_marks_no_rows(trials):
     assert len(trials(text)) == 5
     with pytest.warns(UserWarning, match="rows to leave out.*Validity"):
         trials(text.replace("invalid", "valid"))
+
+
+def test_the_frames_of_numbered_images_are_not_people(tmp_path, write):
+    for name in "a/1.png", "a/2.png", "b/1.png", "b/2.png":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        write(tmp_path / name)
+    assert load_study(tmp_path, sequences=True)[0]["frame"].tolist() == [1, 2, 1, 2]
+
+
+def test_a_column_of_videos_that_splits_the_trials_is_offered_as_their_recordings(trials):
+    text = "opname,onset,duration\nP01_heat.mp4,0.5,1\nP02_heat.mp4,0.6,1"
+    table = trials(text, columns=paste(trials, text))
+    assert [own.tolist() for own in facs.match_trials(table, VIDEOS)] == [[0], [1]]
+
+
+def test_a_trial_that_did_not_take_place_can_be_skipped(trials):
+    text = "onset,offset\n0.5,1.5\n999,999"
+    with pytest.raises(FileError, match=r"no length.*'skip'"):
+        trials(text)
+    assert trials(text, values={"onset: 999": "skip"})["offset"].tolist() == [1.5]
+
+
+def test_ratings_and_comments_in_one_schedule_pass_through(trials):
+    table = trials("onset,duration,Rating,Comment\n0.5,1,7,coughs\n2.5,1,3,looks away")
+    assert table[["Rating", "Comment"]].to_numpy().tolist() == [[7, "coughs"], [3, "looks away"]]

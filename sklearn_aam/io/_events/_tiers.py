@@ -133,11 +133,10 @@ def read_codes(score: str, details: str) -> tuple[Code, ...]:
 
 def is_score(text: str) -> bool:
     """Tell whether an annotation starts with a score, as `12C` or `AU12|left` do."""
-    try:
+    with suppress(InputError):
         tier = read_tier(text.partition("|")[0])
-    except InputError:
-        return False
-    return any(code.au for code in tier.codes) and tier.is_score
+        return any(code.au for code in tier.codes) and tier.is_score
+    return False
 
 
 def spell_side(text: str) -> str:

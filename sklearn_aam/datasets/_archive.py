@@ -119,9 +119,8 @@ def require_folder(root: StrPath, pattern: str, name: str | None = None) -> Path
 
 def join_files(images: dict[tuple, str], files: dict[tuple, str], what: str) -> list[str | None]:
     """Return each image's file, or None, and report those of either kind that have no partner."""
-    report(
-        f"{what} files without an image are left out", [files[k] for k in files if k not in images]
-    )
+    spare = [path for key, path in files.items() if key not in images]
+    report(f"{what} files without an image are left out", spare)
     report(f"Images have no {what} file", [images[key] for key in images if key not in files])
     return [files.get(key) for key in images]
 

@@ -146,7 +146,8 @@ def _read_file(
         spans[["onset", "offset"]] = frames / (options.frame_rate or 1)
     table = found.table.drop(columns=times).assign(onset=spans["onset"], offset=spans["offset"])
     # Programs also log rows that are no trials, such as that of a welcome screen.
-    table = table.dropna(how="all", subset=table.filter(["onset", "offset", "condition"]).columns)
+    has_length = (cells[times].filter(like="duration") > 0).any(axis=1)
+    table = table[has_length | table.filter(["onset", "offset", "condition"]).notna().any(axis=1)]
     if len(table) == 0:
         raise FileError(path, "no row has an onset.")
     reject_cells(path, table, "onset", ~np.isfinite(table["onset"]), f"a time, {DELETE}")

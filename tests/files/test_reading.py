@@ -1856,3 +1856,9 @@ def test_a_trial_that_did_not_take_place_can_be_skipped(trials):
 def test_ratings_and_comments_in_one_schedule_pass_through(trials):
     table = trials("onset,duration,Rating,Comment\n0.5,1,7,coughs\n2.5,1,3,looks away")
     assert table[["Rating", "Comment"]].to_numpy().tolist() == [[7, "coughs"], [3, "looks away"]]
+
+
+def test_a_trial_with_a_duration_but_no_onset_is_not_lost(trials):
+    with pytest.raises(FileError, match="row 2: 'onset' is empty"):
+        trials("onset,duration\n,1.5\n2.5,1.5")
+    assert trials("onset,duration\nn/a,0\n2.5,1.5")["onset"].tolist() == [2.5]

@@ -146,7 +146,8 @@ def _read_file(
         spans[["onset", "offset"]] = frames / (options.frame_rate or 1)
     table = found.table.drop(columns=times).assign(onset=spans["onset"], offset=spans["offset"])
     # Programs also log rows that are no trials, such as that of a welcome screen.
-    table = table.dropna(how="all", subset=table.filter(["onset", "offset", "condition"]).columns)
+    has_length = (cells[times].filter(like="duration") > 0).any(axis=1)
+    table = table[has_length | table.filter(["onset", "offset", "condition"]).notna().any(axis=1)]
     if len(table) == 0:
         raise FileError(path, "no row has an onset.")
     reject_cells(path, table, "onset", ~np.isfinite(table["onset"]), f"a time, {DELETE}")
@@ -164,7 +165,7 @@ def _read_file(
         table["offset"] = table["offset"].mask(has_no_end, table["onset"] + duration)
     elif has_no_end.any():
         advice = f"pass {advise('HEADER', 'offset')}, or pass duration=1 or the like, in seconds"
-        advice += ", or pass duration='next' if it lasts until the next row"
+        advice += f", or pass duration='next' if it lasts until the next row, {DELETE}"
         raise FileError(path, f"row {has_no_end.idxmax()}: the trial has no length; {advice}.")
     is_late = np.isfinite(table["offset"]) & (table["offset"] > table["onset"])
     reject_cells(path, table, "offset", ~is_late, "the trial to end after its onset")

@@ -36,6 +36,7 @@ UNITS = {"seconds": "_s", "milliseconds": "_ms", "frames": "_frame"}  # as roles
 _UNIT = r"(?i)(?<![a-z/])(?<!\d )(?:(?P<_s>s|secs?)|(?P<_ms>ms|msec)|(?P<_frame>frames?))\W*$"
 _NOTED = re.compile(rf"(.+?)[(\[](?!{OTHER}\))")  # a header, and a note in brackets
 _NAMES = ("image", "sequence", "subject", "coder", "visit", "date")  # often written only once
+_NO_NAMES = pa.array(["n/a", "N/A", "#N/A"])
 _LABELS = ("image", "subject", "coder", "side", "mirrored", "origin")  # may stand above a table
 _TITLE_ROWS = 50  # how far down the header is looked for
 _WORKSHEET = "worksheet"  # the column of the worksheets' names, which stacks them if it has a role
@@ -275,6 +276,8 @@ def _name_columns(
             headers[name := _add_unit(role, cell, array, options.time_unit)] = cell
             array = translate(array, name, options.values or {}, options.blanks)
             array = pc.fill_null_forward(array) if options.fill_down and name in _NAMES else array
+            if name in _NAMES and cells.is_text and "fit_ok" not in roles:  # `NA` may be initials
+                array = pc.if_else(pc.is_in(array, _NO_NAMES), None, array)
         role = name if name in headers else ""
         column = Column(cell, role, array, index, cells.separator, options.frame_rate)
         table[name] = convert_column(column) if cells.is_text else array.to_pandas().set_axis(index)
@@ -355,9 +358,15 @@ def _add_labels(cells: _Cells, options: Options, kind: str | None) -> _Cells:
     table, rows = table.take(labels.index.to_numpy()), pd.Index(cells.rows)[labels.index]
     names, is_judged = [*table.column_names, *labels], kind or _WORKSHEET in said
     roles = {n: _headers.interpret(said.get(n) or n, kind or "log")[0] for n in names}
+    listed = [table[n] for n in table.column_names if roles[n] in ("image", "sequence")]
+    has_several = kind != "visits" and any(pc.count_distinct(own).as_py() > 1 for own in listed)
     for name in labels.columns.difference(table.column_names, sort=False):
         is_new = roles[name] not in map(roles.get, cells.table.column_names)
         may_matter = labels[name].nunique() > 1 or (name != "title" and is_judged)
+        is_for_all = roles[name] == "subject" and is_new and labels[name].nunique() == 1
+        if is_for_all and has_several and name not in said:
+            reason = f"its title {name!r} would give all its recordings one person"
+            raise InputError(f"{reason}. {offer(name, 'subject')[:-1]}")
         if name in said or (roles[name] in _LABELS and is_new if roles[name] else may_matter):
             table = table.append_column(name, pa.array(labels[name], pa.string()))
     return cells._replace(table=table, rows=rows)

@@ -1775,6 +1775,29 @@ def test_a_label_can_be_dismissed(load):
     assert load(text, columns={"Video": None})[1]["AU12"][0] == 3
 
 
+@pytest.mark.parametrize("title", ["Subject: codes of the pain study", "Patient: P01, P02"])
+def test_a_title_makes_no_one_person_of_several_recordings_unasked(load, trials, title):
+    name = title.partition(":")[0]
+    for read, rows in [
+        (lambda *text, **options: load(*text, **options)[0], "video,frame,AU12\na,0,3\nb,0,1"),
+        (trials, "video,onset,duration\na,0.5,1\nb,0.5,1"),
+    ]:
+        text = f"{title}\n{rows}"
+        assert paste(read, text) == {name: "subject"}
+        pd.testing.assert_frame_equal(
+            *(t.reset_index(drop=True) for t in (read(text, columns={name: None}), read(rows)))
+        )
+        assert read(text, columns={name: "subject"})["subject"].nunique() == 1
+
+
+@pytest.mark.parametrize("cell", ["n/a", "#N/A"])
+def test_a_mark_of_a_missing_cell_is_nobodys_name(trials, cell):
+    text = "subject,video,onset,duration\nNA,a,0.5,1\n{},b,0.5,1"
+    with pytest.raises(FileError, match="row 3: 'subject' is empty"):
+        trials(text.format(cell), fill_down=True)
+    assert trials(text.format("P2"))["subject"].tolist() == ["NA", "P2"]
+
+
 def test_a_block_above_the_header_is_not_lost_in_silence(trials):
     with pytest.warns(UserWarning, match="above the header.*0.5"):
         trials("onset,Dauer\n0.5,1\n\nonset,duration\n2.5,1")

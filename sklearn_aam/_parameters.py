@@ -1,6 +1,7 @@
-"""Parameter checks that scikit-learn's public `check_scalar` does not cover."""
+"""Checks of parameters, whose errors say what is allowed."""
 
 from collections.abc import Collection
+from math import inf
 from numbers import Integral, Real
 from sys import float_info
 
@@ -23,7 +24,8 @@ def check_number(
         raise InputError(f"{name} must be a number {bound}; got {value!r}.")
 
 
-def check_count(value: object, name: str, *, least: int = 1) -> None:
-    """Raise unless the parameter `name` is a whole number from `least`."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number of {least} or more; got {value!r}.")
+def check_count(value: object, name: str, *, least: int = 1, most: float = inf) -> None:
+    """Raise unless the parameter `name` is a whole number from `least` to `most`."""
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        bound = f"of {least} or more" if most == inf else f"from {least} to {most}"
+        raise InputError(f"{name} must be a whole number {bound}; got {value!r}.")

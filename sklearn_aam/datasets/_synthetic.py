@@ -1,12 +1,10 @@
 """Clips of drawn faces with known landmarks and action units."""
 
-from numbers import Integral
-
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_random_state, check_scalar
+from sklearn.utils import check_random_state
 
-from .._parameters import check_option
+from .._parameters import check_count, check_option
 from ..frames import with_landmarks
 from ..targets import au_name
 from ._head import AUS, get_ibug_landmarks, make_head, pose_head
@@ -66,10 +64,10 @@ def make_faces(
     >>> X["image"][0].shape, y.shape
     ((160, 160, 3), (40, 14))
     """
-    check_scalar(n_subjects, "n_subjects", Integral, min_val=1)
-    check_scalar(n_frames, "n_frames", Integral, min_val=1)
-    check_scalar(n_sequences, "n_sequences", Integral, min_val=1)
-    check_scalar(image_size, "image_size", Integral, min_val=32, max_val=2048)
+    check_count(n_subjects, "n_subjects")
+    check_count(n_frames, "n_frames")
+    check_count(n_sequences, "n_sequences")
+    check_count(image_size, "image_size", least=32, most=2048)
     check_option(weak_side, "weak_side", (None, *_SIDES))
     seed = check_random_state(random_state).randint(2**31)
     mobility = np.ones((2, len(AUS)))

@@ -2,18 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from scipy.fft import dct
-from sklearn.utils import check_scalar
 
 from .._aam.appearance import normalize_texture
 from .._geometry.mesh import Mesh
 from .._geometry.procrustes import fit_similarity, generalized_procrustes, to_complex, to_points
-from .._parameters import check_option
+from .._parameters import check_count, check_option
 from ..engine._extraction import Extractor
 from ..frames import check_frames, get_training_shapes
 from ..limits import MAX_TEXTURE_PIXELS
@@ -142,7 +140,7 @@ class CanonicalAppearanceDCT(CanonicalAppearance):
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Learn the base shape from the rows of the frame table `X` that have landmarks."""
-        check_scalar(self.n_coefficients, "n_coefficients", Integral, min_val=1)
+        check_count(self.n_coefficients, "n_coefficients")
         super().fit(X)
         self.frequencies_ = _zigzag(*self.mesh_.mask.shape)[: self.n_coefficients].copy()
         return self
@@ -171,7 +169,7 @@ class CanonicalAppearanceDCT(CanonicalAppearance):
 
 def make_mesh(shapes: np.ndarray, n_pixels: int) -> Mesh:
     """Triangulate the mean of `shapes`, at the size that the parameter `n_pixels` asks for."""
-    check_scalar(n_pixels, "n_pixels", Integral, min_val=16, max_val=MAX_TEXTURE_PIXELS)
+    check_count(n_pixels, "n_pixels", least=16, most=MAX_TEXTURE_PIXELS)
     return Mesh.with_area(generalized_procrustes(shapes), n_pixels)
 
 

@@ -8,13 +8,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy.ndimage import distance_transform_edt, map_coordinates
-from sklearn.utils import check_scalar
 
 from .._aam.appearance import AppearanceModel
 from .._aam.subspace import Subspace
 from .._geometry.mesh import Mesh
 from .._geometry.procrustes import align
-from .._parameters import check_number
+from .._parameters import check_count, check_number
 from ..engine._extraction import Extractor
 from ..exceptions import InputError
 from ..frames import get_training_shapes, spread_evenly, with_landmarks
@@ -92,7 +91,7 @@ class CombinedAAMParams(PixelStep):
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Learn the model from the rows of the frame table `X` that have landmarks."""
         n_components = _check_n_components(self.n_components)
-        check_scalar(self.max_samples, "max_samples", Integral, min_val=2)
+        check_count(self.max_samples, "max_samples", least=2)
         rows, shapes = get_training_shapes(X)
         chosen = spread_evenly(len(rows), self.max_samples)
         rows, shapes = rows[chosen], shapes[chosen]
@@ -164,7 +163,8 @@ def _check_n_components(value: Any) -> float | None:
     if value is None:
         return None
     if isinstance(value, Integral):
-        return int(check_scalar(value, "n_components", Integral, min_val=1))
+        check_count(value, "n_components")
+        return int(value)
     check_number(value, "n_components", most=1)
     return float(value)
 

@@ -1,16 +1,15 @@
 """A linear score for each AU, from many features."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._named_matrix import NamedMatrix
-from .._parameters import check_number
+from .._parameters import check_count, check_number
 from ..engine._extraction import Extractor, PixelReader
 from ..exceptions import InputError
 from ..facs import SIDES, find_hidden_aus
@@ -182,7 +181,7 @@ def check_ridge(alpha: Any, between_subjects: Any, max_samples: Any) -> None:
     """Refuse bad parameters of the regression."""
     check_number(alpha, "alpha")
     check_number(between_subjects, "between_subjects", allow_zero=True)
-    check_scalar(max_samples, "max_samples", Integral, min_val=2)
+    check_count(max_samples, "max_samples", least=2)
 
 
 def choose_rows(

@@ -1,7 +1,6 @@
 """Gradient histograms of each half of the face, in a canonical frame."""
 
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +8,6 @@ import pandas as pd
 from scipy.interpolate import RBFInterpolator
 from scipy.sparse import block_diag, csr_array
 from scipy.spatial.distance import cdist
-from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from .._aam.gradients import N_ORIENTATIONS, integrate_gradients, pool_histograms
@@ -17,7 +15,7 @@ from .._geometry.mesh import Mesh
 from .._geometry.mirror import derive_mirror
 from .._geometry.procrustes import generalized_procrustes, to_complex, to_points
 from .._geometry.sampling import bounding_box, crop
-from .._parameters import check_number
+from .._parameters import check_count, check_number
 from ..engine._extraction import Extractor
 from ..frames import check_frames, get_training_shapes
 from ..schemes import find_scheme
@@ -92,7 +90,7 @@ class CanonicalGradients(PixelStep):
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
         """Learn the base shape from the rows of the frame table `X` that have landmarks."""
         check_number(self.stiffness, "stiffness")
-        check_scalar(self.radius, "radius", Integral, min_val=10, max_val=500)
+        check_count(self.radius, "radius", least=10, most=500)
         shapes = get_training_shapes(check_frames(X, needs=["image"]))[1]
         self.n_landmarks_ = shapes.shape[1]
         self.points_, self.base_shape_, self.is_symmetric_ = _make_base_shape(shapes)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral
 from operator import attrgetter
 from typing import Any, Self
 
@@ -14,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
 
 from .. import frames
-from .._parameters import check_option
+from .._parameters import check_count, check_option
 from ..cache import cached, fingerprint
 from ..engine._engine import Setup
 from ..engine._records import stack_features, tabulate
@@ -122,7 +121,7 @@ class AAMFitter(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  #
         check_option(self.annotations, "annotations", ("ignore", "keep"))
         check_scalar(self.pretrained, "pretrained", (bool, np.bool_))
         check_scalar(self.mirror, "mirror", (bool, np.bool_))
-        check_scalar(self.n_pixels, "n_pixels", Integral, min_val=500, max_val=250_000)
+        check_count(self.n_pixels, "n_pixels", least=500, most=250_000)
         frames.check_frames(X, needs=["image"])
         if y is not None and len(y) != len(X):
             raise InputError(f"X has {len(X)} rows and y has {len(y)}; they must be equally long.")

@@ -22,6 +22,7 @@ from ..frames import (
     split_sequences,
 )
 from ._cells import Values
+from ._doubts import check_people
 from ._headers import Columns, advise
 from ._reading import asking_at_once
 from ._recordings import find_beside, find_input, find_on_show, locate, read_times
@@ -160,6 +161,9 @@ def _read_table(
         unlike = [image for image in paths if "." not in image and not Path(paths[image]).exists()]
         reject_cells(path, X, "image", X["image"].isin(unlike), f"a file's name{_DITTO}")
         X["image"] = X["image"].map(paths)
+        if not (counts_frames or "subject" in X or "fit_ok" in X):
+            others = X.select_dtypes(exclude=float).columns.difference(list(options.columns or ()))
+            check_people(X[others.union(["image"])])
         videos = X["image"].map(is_video)
         is_own = counts_frames or (first_frame is None and "timestamp" in X) or "fit_ok" in X
         if "frame" in X and not is_own and videos.any():

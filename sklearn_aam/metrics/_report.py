@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import ndtr, stdtrit
 from sklearn.utils import check_random_state, check_scalar
 
-from .._parameters import check_option
+from .._parameters import check_count, check_option
 from .._predictions import Predictions
 from ..exceptions import InputError
 from ..frames import number_subjects
@@ -264,7 +264,7 @@ def resample(
     n_subjects: int, n_resamples: int, confidence: float, random_state: Any
 ) -> tuple[np.ndarray, float]:
     """Return how often each sample holds each subject, and the share to cut off either end."""
-    check_scalar(n_resamples, "n_resamples", Integral, min_val=0)
+    check_count(n_resamples, "n_resamples", least=0)
     check_scalar(confidence, "confidence", Real, min_val=0, max_val=1, include_boundaries="neither")
     if n_subjects < 2:
         return np.empty((0, 1)), 0.0

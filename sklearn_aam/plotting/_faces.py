@@ -1,17 +1,15 @@
 """Faces: with their landmarks, and as the models see them."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from scipy.spatial import Delaunay
-from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from .._parameters import check_number
+from .._parameters import check_count, check_number
 from ..exceptions import InputError
 from ..features import CanonicalAppearance, CanonicalAppearanceDCT, CombinedAAMParams
 from ..frames import (
@@ -127,7 +125,7 @@ def plot_modes(
     >>> ax = plot_modes(CombinedAAMParams().fit(X), n_modes=2)
     """
     check_is_fitted(step)
-    check_scalar(n_modes, "n_modes", Integral, min_val=1)
+    check_count(n_modes, "n_modes")
     check_number(n_std, "n_std")
     modes = np.diag(np.sqrt(step.explained_variance_))[:n_modes]
     steps = np.linspace(-n_std, n_std, 5)
@@ -177,7 +175,7 @@ def plot_dct_reconstructions(
     default = [total, max(1, 2 * total // 5), max(1, total // 5)]
     counts = default if n_coefficients is None else list(n_coefficients)
     for count in counts:
-        check_scalar(count, "n_coefficients", Integral, min_val=1, max_val=total)
+        check_count(count, "n_coefficients", most=total)
     pixels = CanonicalAppearance(warp=step.warp, normalize=step.normalize)
     pixels.mesh_ = step.mesh_
     original = pixels.inverse_transform(pixels.transform(row))[0]

@@ -1798,6 +1798,15 @@ def test_a_mark_of_a_missing_cell_is_nobodys_name(trials, cell):
     assert trials(text.format("P2"))["subject"].tolist() == ["NA", "P2"]
 
 
+def test_the_people_of_a_list_of_frames_are_asked_for(tmp_path, write):
+    names = ["D01_day.png", "D01_night.png", "D02_day.png"]
+    rows = [f"{name[:3]},{write(tmp_path / name).name},{n}" for n, name in enumerate(names)]
+    path = write(tmp_path / "list.csv", "\n".join(["driver,image,sleepiness", *rows]))
+    X = io.read_frames(path, columns=paste(io.read_frames, path))
+    assert X["subject"].tolist() == ["D01", "D01", "D02"]
+    assert "subject" not in io.read_frames(path, columns={"driver": "other"})
+
+
 def test_a_block_above_the_header_is_not_lost_in_silence(trials):
     with pytest.warns(UserWarning, match="above the header.*0.5"):
         trials("onset,Dauer\n0.5,1\n\nonset,duration\n2.5,1")

@@ -160,6 +160,8 @@ def check_trial_columns(sheet: Sheet, trials: pd.DataFrame, *, is_alone: bool) -
         designs = own.apply(lambda numbers: tuple(sorted(numbers))).value_counts(normalize=True)
         is_balanced = own.ngroups > 2 and designs.max() > 2 / 3 and not is_fact(name)
         is_balanced &= is_number and not own.is_monotonic_increasing.all()
+        if recordings.is_unique and not (cells.is_unique or is_fact(name)):
+            n_values = cells.nunique()  # each trial has its own clip
         are_labels = cells.dtype.kind == "O" and n_values > 1 and not trials[name].hasnans
         are_remarks = (cells.is_unique and len(cells) > _FEW) or re.search("(?i)comment|note", name)
         # A run of rows for each code may be a person's; `match_trials` asks if it is.

@@ -1807,6 +1807,12 @@ def test_the_people_of_a_list_of_frames_are_asked_for(tmp_path, write):
     assert "subject" not in io.read_frames(path, columns={"driver": "other"})
 
 
+def test_the_conditions_of_trials_with_a_clip_each_are_asked_for(trials):
+    text = "video,sex,cue,onset,duration\na,f,low,0.5,1\nb,f,high,0.5,1\nc,m,low,0.5,1"
+    assert paste(trials, text) == {"cue": "condition"}
+    assert len(trials(text, columns={"cue": "other"})) == 3
+
+
 def test_a_block_above_the_header_is_not_lost_in_silence(trials):
     with pytest.warns(UserWarning, match="above the header.*0.5"):
         trials("onset,Dauer\n0.5,1\n\nonset,duration\n2.5,1")

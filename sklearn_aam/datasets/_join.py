@@ -329,7 +329,7 @@ def _keep_one_coder(tables: list[pd.DataFrame], coder: Coder) -> list[pd.DataFra
             own = coded["coder"][coded["image"] == image].unique().tolist()
             tiers = "If they are one coder's tiers, name each as in tiers={'TIER': 'FACS'}."
             ask(InputError(f"{image} has the coders {own}; choose one with coder=. {tiers}"))
-    elif not wanted or not set(map(squash, wanted)) <= set(keys):
+    elif not wanted or (len(rows) and not set(map(squash, wanted)) <= set(keys)):
         raise InputError(f"coder must be among the codes' coders, {names}; got {coder!r}.")
     order = list(map(squash, names if coder is None else wanted))
     rank = keys.map({key: order.index(key) for key in order}).astype(float)

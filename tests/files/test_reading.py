@@ -1813,6 +1813,11 @@ def test_the_conditions_of_trials_with_a_clip_each_are_asked_for(trials):
     assert len(trials(text, columns={"cue": "other"})) == 3
 
 
+def test_codes_that_fit_no_recording_are_not_blamed_on_the_coder(load):
+    with pytest.raises(InputError, match="there is no 'c'"):
+        load("video,frame,coder,AU12\nc,0,ann,3", coder="ann")
+
+
 def test_a_block_above_the_header_is_not_lost_in_silence(trials):
     with pytest.warns(UserWarning, match="above the header.*0.5"):
         trials("onset,Dauer\n0.5,1\n\nonset,duration\n2.5,1")

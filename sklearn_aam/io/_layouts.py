@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from itertools import product, zip_longest
+from itertools import accumulate, product, zip_longest
 
 import pandas as pd
 
@@ -20,7 +20,7 @@ def join_headers(upper: list[str], lower: list[str], *, is_known: bool) -> list[
     A grouped column is named like `onset_AU4`. `is_known` says that the lower row is a header.
     """
     rows = pd.DataFrame(zip_longest(upper, lower, fillvalue=""), columns=["above", "below"])
-    rows = rows.assign(group=rows["above"].mask(rows["above"] == "").ffill().fillna(""))
+    rows = rows.assign(group=list(accumulate(rows["above"], lambda left, cell: cell or left)))
     named = rows[(rows["below"] != "") & (rows["group"] != "")]
     grouped = named[named.duplicated("group", keep=False)]
     is_repeated = named.duplicated("below", keep=False)

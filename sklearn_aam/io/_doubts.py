@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 
 import pandas as pd
+from pandas.api.typing import SeriesGroupBy
 
 from ..exceptions import FileError, InputError
 from ..frames import is_video
@@ -156,10 +157,7 @@ def check_trial_columns(sheet: Sheet, trials: pd.DataFrame, *, is_alone: bool) -
         goes_with_onsets = leads.min() >= 0 and leads.std() < onsets.std() / 4
         is_start = (_START.search(name) or goes_with_onsets) and are_times and clocks.max() != 0
         is_steady = (n_values := own.nunique().max()) == 1 < len(cells)
-        # Most recordings have the same numbers, but they do not count the trials.
-        designs = own.apply(lambda numbers: tuple(sorted(numbers))).value_counts(normalize=True)
-        is_balanced = own.ngroups > 2 and designs.max() > 2 / 3 and not is_fact(name)
-        is_balanced &= is_number and not own.is_monotonic_increasing.all()
+        is_balanced = is_number and not is_fact(name) and _is_balanced(own)
         if recordings.is_unique and not (cells.is_unique or is_fact(name)):
             n_values = cells.nunique()  # each trial has its own clip
         are_labels = cells.dtype.kind == "O" and n_values > 1 and not trials[name].hasnans
@@ -172,6 +170,14 @@ def check_trial_columns(sheet: Sheet, trials: pd.DataFrame, *, is_alone: bool) -
             sheet.doubt(name, "may be the trials' condition", "condition")
         elif is_start and is_steady and "origin" not in trials:
             sheet.doubt(name, "may be the time at which the recording began", "origin")
+
+
+def _is_balanced(by_recording: SeriesGroupBy) -> bool:
+    """Tell whether most recordings have the same numbers, which do not count their trials."""
+    if by_recording.ngroups <= 2 or by_recording.is_monotonic_increasing.all():
+        return False
+    designs = by_recording.apply(lambda numbers: tuple(sorted(numbers)))
+    return bool(designs.value_counts(normalize=True).max() > 2 / 3)
 
 
 def check_markers(sheet: Sheet) -> None:

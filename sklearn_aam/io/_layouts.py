@@ -66,9 +66,9 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> _Layout:
     """
     twice = cells.columns.duplicated(keep=False)
     cells.columns = [f"{name} {n + 1}" if twice[n] else name for n, name in enumerate(cells)]
-    keys = [key for key in columns if key not in cells and _list_fields(key)]
+    keys = [key for key in columns if key not in cells and list_fields(key)]
     headers = set(map(squash, cells))
-    joins = [k for k in keys if columns[k] != ROW and headers & set(map(squash, _list_fields(k)))]
+    joins = [k for k in keys if columns[k] != ROW and headers & set(map(squash, list_fields(k)))]
     cells, columns = _stack_wide(cells, columns, [key for key in keys if key not in joins], kind)
     for key in joins:
         cells, columns = _join_columns(cells, columns, key, kind)
@@ -79,7 +79,8 @@ def reshape(cells: pd.DataFrame, columns: Columns, kind: str) -> _Layout:
     return cells, columns
 
 
-def _list_fields(key: str) -> list[str]:
+def list_fields(key: str) -> list[str]:
+    """Return the names in the braces of a key of `columns`."""
     return [name for name, _ in FIELD.findall(key)]
 
 
@@ -112,7 +113,7 @@ def _find_wide(headers: pd.Index, keys: list[str], kind: str) -> _Wide:
     """Give each header the longest key that it fits."""
     wide: _Wide = {}
     for key, name in product(sorted(keys, key=len), headers):
-        fields, texts = _list_fields(key), FIELD.split(key)[::3]
+        fields, texts = list_fields(key), FIELD.split(key)[::3]
         gap = "(.*?)" if "nth" in fields else "(.+?)"
         match = re.fullmatch(gap.join(map(re.escape, texts)), name, re.IGNORECASE)
         is_free = names_levels(name) or not interpret(name, kind)[0]
@@ -127,7 +128,7 @@ def _find_wide(headers: pd.Index, keys: list[str], kind: str) -> _Wide:
 def _join_columns(cells: pd.DataFrame, columns: Columns, key: str, kind: str) -> _Layout:
     """Add a column of the cells whose headers are in a key's braces."""
     spelled = {squash(name): name for name in cells}
-    names = [spelled.get(squash(name), name) for name in _list_fields(key)]
+    names = [spelled.get(squash(name), name) for name in list_fields(key)]
     if absent := set(names) - set(cells):
         raise InputError(f"it has no column {absent.pop()!r}, which {key!r} names")
     cells[key] = [_join(key, parts) for parts in cells[names].to_numpy().tolist()]

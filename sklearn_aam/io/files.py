@@ -78,7 +78,7 @@ def read_text(path: StrPath, limit: int, encoding: str | None = None) -> str:
         raise InputError(f"it is not text in UTF-8, UTF-16 or Windows-1252; {_ENCODING}")
     text = str(match := min(matches, key=lambda match: _ENCODINGS.index(match.encoding)))
     if match.encoding == "cp1252":  # any bytes pass for it, so show a cell for each odd letter
-        cells = re.findall(r"[^,;\t\r\n]+", text)[::-1]
+        cells = [cell for cell in re.findall(r"[^,;\t\r\n]+", text)[::-1] if not cell.isascii()]
         odd = {letter: repr(cell[:30]) for cell in cells for letter in cell if not letter.isascii()}
         shown = list_some(dict.fromkeys(reversed(odd.values())), 4)
         assume(path, f"is taken for Windows-1252, as in {shown}. If that is wrong, {_ENCODING}")

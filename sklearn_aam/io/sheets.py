@@ -27,7 +27,7 @@ from ..limits import MAX_ANNOTATION_BYTES
 from . import _cells, _headers
 from ._cells import DELETE, FLAGS, SKIP, Column, Values, convert_column, to_text, translate
 from ._headers import FIELD, LAYOUT, OTHER, ROW, TIME_COLUMN, Columns, advise, offer, squash
-from ._layouts import find_labels, join_headers, reshape
+from ._layouts import find_labels, join_headers, list_fields, reshape
 from ._reading import ask, asking_at_once, get_assumption, hint, tell
 from .files import StrPath, check_size, count, list_some, read_text, reading, report
 
@@ -215,7 +215,7 @@ def open_sheet(path: StrPath, options: Options, kind: str | None = None) -> Shee
 def _fill_down(cells: _Cells, said: Columns, kind: str) -> _Cells:
     """Repeat names down the filled rows, before any row is left out or any name joined."""
     table, is_filled = cells.table, np.any([own.is_valid() for own in cells.table.columns], axis=0)
-    joined = [n for key, role in said.items() if role in _NAMES for n, _ in FIELD.findall(key)]
+    joined = [name for key, role in said.items() if role in _NAMES for name in list_fields(key)]
     for n, name in enumerate(table.column_names):
         if name in joined or _headers.interpret(said.get(name) or name, kind)[0] in _NAMES:
             own = pc.if_else(pc.is_in(table[n], pa.array([*'"\N{DITTO MARK}'])), None, table[n])

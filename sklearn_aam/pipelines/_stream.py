@@ -100,8 +100,11 @@ class _NeutralRows:
     """Knows whose neutral rows are still to come, and keeps the records of those that are past."""
 
     def __init__(self, X: pd.DataFrame, *, are_needed: bool) -> None:
-        rows = np.flatnonzero(are_needed and frames.get_flags(X, "neutral", default=False))
-        self._scenes, self._rows = number_scenes(X), set(rows.tolist())
+        self._scenes, rows = np.zeros(len(X), int), np.arange(0)
+        if are_needed:
+            self._scenes = number_scenes(X)
+            rows = np.flatnonzero(frames.get_flags(X, "neutral", default=False))
+        self._rows = set(rows.tolist())
         self._n_awaited = np.bincount(self._scenes[rows], minlength=len(X))
         self._past: dict[int, list[FaceRecord]] = defaultdict(list)
 
